@@ -1,0 +1,50 @@
+package config
+
+// Suite is a set of specs and what they need. With no Command it is the compiled suite of its name.
+type Suite struct {
+	// Images are built and loaded for the suite.
+	Images []string `json:"images,omitempty"`
+	// Components are installed on the main cluster.
+	Components []string `json:"components,omitempty"`
+	// Clusters maps each further cluster to the components that are installed on it.
+	Clusters map[string][]string `json:"clusters,omitempty"`
+	// Params are for a compiled suite to read.
+	Params  map[string]string `json:"params,omitempty"`
+	Command *Command          `json:"command,omitempty"`
+	// Unavailable, if set, is why the suite cannot run as configured. "all" leaves it out.
+	Unavailable string `json:"unavailable,omitempty"`
+	// NeedsCheckout and NeedsRegistry make the suite unavailable without them.
+	NeedsCheckout bool `json:"needsCheckout,omitempty"`
+	NeedsRegistry bool `json:"needsRegistry,omitempty"`
+}
+
+// Command is a suite that any program runs. It gets KUBECONFIG. In Run and Env, $(image:NAME)
+// stands for an image's reference and $(junit) for the file where a JUnit report is expected.
+type Command struct {
+	// Run is the program and its arguments. No shell reads it.
+	Run []string `json:"run"`
+	// Dir defaults to the root of the code under test.
+	Dir Path              `json:"dir,omitempty"`
+	Env map[string]string `json:"env,omitempty"`
+}
+
+// SpecMatch selects specs on some versions of the subject. An unknown version matches nothing.
+type SpecMatch struct {
+	// Versions is a constraint, such as ">=2.0 <2.3".
+	Versions string `json:"versions"`
+	// Labels must all be on the spec. A spec's suite is one of its labels.
+	Labels []string `json:"labels"`
+	// Reason is one line for the report.
+	Reason string `json:"reason"`
+}
+
+// KnownGap is a defect of released versions. It excuses one named assertion and nothing else.
+type KnownGap struct {
+	SpecMatch `json:",inline"`
+	Assertion string `json:"assertion"`
+}
+
+// Unsupported is a feature that some versions lack.
+type Unsupported struct {
+	SpecMatch `json:",inline"`
+}

@@ -1,0 +1,116 @@
+// Package report is the report.json format and its renderers.
+package report
+
+// SchemaVersion is the version of report.json that this program writes and the newest that it reads.
+const SchemaVersion = 1
+
+// Result is the outcome of a run.
+type Result string
+
+// The results of a run.
+const (
+	Passed      Result = "passed"
+	Failed      Result = "failed"
+	Error       Result = "error"
+	Interrupted Result = "interrupted"
+)
+
+// Report is all that a run found.
+type Report struct {
+	SchemaVersion int            `json:"schemaVersion"`
+	Result        Result         `json:"result"`
+	Seconds       float64        `json:"seconds"`
+	Offline       bool           `json:"offline"`
+	Strict        bool           `json:"strict,omitempty"`
+	Subject       Subject        `json:"subject"`
+	Substitutions []Substitution `json:"substitutions"`
+	Stages        []Stage        `json:"stages"`
+	Images        []Image        `json:"images"`
+	Specs         []Spec         `json:"specs"`
+	Diagnosis     []Diagnosis    `json:"diagnosis"`
+}
+
+// Subject is the code under test.
+type Subject struct {
+	Profile string `json:"profile"`
+	Version string `json:"version"`
+	Commit  string `json:"commit"`
+	Dirty   bool   `json:"dirty"`
+}
+
+// Substitution is a stand-in that was used for lack of a registry.
+type Substitution struct {
+	Wanted string `json:"wanted"`
+	Used   string `json:"used"`
+}
+
+// StageResult is the outcome of a stage.
+type StageResult string
+
+// The results of a stage.
+const (
+	StageDone      StageResult = "done"
+	StageCached    StageResult = "cached"
+	StageFailed    StageResult = "failed"
+	StageCancelled StageResult = "cancelled"
+)
+
+// Stage is one step of a run.
+type Stage struct {
+	Name   string      `json:"name"`
+	Result StageResult `json:"result"`
+	// Start is in seconds since the run began.
+	Start        float64 `json:"start"`
+	Seconds      float64 `json:"seconds"`
+	BytesSent    int64   `json:"bytesSent,omitempty"`
+	BytesSkipped int64   `json:"bytesSkipped,omitempty"`
+}
+
+// Image is an image that the run built or pulled.
+type Image struct {
+	Name      string `json:"name"`
+	Reference string `json:"reference"`
+	ID        string `json:"id"`
+	// Digest is what a pulled tag resolved to.
+	Digest string `json:"digest,omitempty"`
+	// VerifiedRunning says that pod status showed this very image.
+	VerifiedRunning bool `json:"verifiedRunning"`
+}
+
+// SpecState is the outcome of a spec.
+type SpecState string
+
+// The states of a spec.
+const (
+	SpecPassed   SpecState = "passed"
+	SpecFailed   SpecState = "failed"
+	SpecSkipped  SpecState = "skipped"
+	SpecKnownGap SpecState = "known-gap"
+	SpecFlaky    SpecState = "flaky"
+)
+
+// Spec is one test.
+type Spec struct {
+	// ID depends only on Suite and Name.
+	ID      string    `json:"id"`
+	Suite   string    `json:"suite"`
+	Name    string    `json:"name"`
+	State   SpecState `json:"state"`
+	Message string    `json:"message"`
+	Seconds float64   `json:"seconds"`
+	// Labels of the form kind:NAME and rule:NAME place the spec in its suite's table.
+	Labels []string `json:"labels,omitempty"`
+	// Location is the file and line of a failure.
+	Location string `json:"location,omitempty"`
+	// ClosedGap names a known gap that was expected here and did not show.
+	ClosedGap string `json:"closedGap,omitempty"`
+	// Artifacts is the folder, relative to the report, of a failure's logs, events and objects.
+	Artifacts string `json:"artifacts,omitempty"`
+}
+
+// Diagnosis explains a failure.
+type Diagnosis struct {
+	Cause    string `json:"cause"`
+	Evidence string `json:"evidence"`
+	Fix      string `json:"fix"`
+}
