@@ -33,6 +33,11 @@ type Config struct {
 	// GangSchedulers hold, for each value of --gang-scheduler, a config to merge over this one.
 	GangSchedulers map[string]*Config `json:"gangSchedulers,omitempty"`
 	Timeouts       Timeouts           `json:"timeouts,omitzero"`
+
+	// places says where each setting was written.
+	places places
+	// layers are what a gang scheduler's config was read from. Unlike its fields, they keep nulls.
+	layers []layer
 }
 
 // Path is a file or folder. A plain path is relative to the code under test. With "builtin:" it

@@ -1,0 +1,134 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	constraints "github.com/Masterminds/semver/v3"
+	"golang.org/x/mod/module"
+)
+
+var (
+	kubernetesVersion = regexp.MustCompile(`^v?\d+\.\d+(\.\d+)?$`)
+	imagePlaceholder  = regexp.MustCompile(`\$\(image:([^)]*)\)`)
+	// pathPrefix leaves out URLs, whose scheme is followed by // or by another colon.
+	pathPrefix   = regexp.MustCompile(`(?s)^([a-z]+):(/?(?:[^/:].*)?)$`)
+	pathPrefixes = []string{"builtin", "config", "module", "profile"}
+)
+
+// check applies the rules of one value's type.
+func (v *validator) check(value any, at setting) {
+	c := v.config
+	switch value := value.(type) {
+	case string:
+		for _, found := range imagePlaceholder.FindAllStringSubmatch(value, -1) {
+			refer(v, at, found[1], "images", c.Images)
+		}
+	case Path:
+		v.checkPath(value, at)
+	case Config:
+		referAll(v, "defaultSuites", value.DefaultSuites, "suites", c.Suites)
+	case Subject:
+		if value.Module != "" {
+			refer(v, at.key("module"), value.Module, "modules", c.Modules)
+		}
+		for i, match := range value.Version {
+			v.checkCaptures(match, at.key("version").index(i))
+		}
+	case FileMatch:
+		if _, err := regexp.Compile(value.Pattern); err != nil {
+			v.refuse(at.key("pattern"), "Write a Go regular expression, in single quotes.", "%.200q", err)
+		}
+	case Module:
+		v.checkModule(value, at)
+	case Cluster:
+		v.checkCluster(value, at)
+	case Image:
+		v.checkImage(value, at)
+	case Component:
+		referAll(v, at.key("needs"), value.Needs, "components", c.Components)
+		referAll(v, at.key("images"), value.Images, "images", c.Images)
+		referAll(v, at.key("optionalImages"), value.OptionalImages, "images", c.Images)
+	case Suite:
+		v.checkSuite(value, at)
+	case KnownGap:
+		v.checkConstraint(value.Versions, at.key("versions"))
+	case Unsupported:
+		v.checkConstraint(value.Versions, at.key("versions"))
+	}
+}
+
+func (v *validator) checkPath(p Path, at setting) {
+	found := pathPrefix.FindStringSubmatch(string(p))
+	if found == nil {
+		return
+	}
+	switch prefix := found[1]; prefix {
+	case "builtin", "config", "profile":
+	case "module":
+		name, _, _ := strings.Cut(found[2], "/")
+		refer(v, at, name, "modules", v.config.Modules)
+	default:
+		v.refuse(at, suggest(prefix, pathPrefixes)+" Start a plain path with ./ if it has a colon.", "%.80q is not a path prefix", prefix)
+	}
+}
+
+func (v *validator) checkCaptures(match FileMatch, at setting) {
+	if pattern, err := regexp.Compile(match.Pattern); err == nil && pattern.NumSubexp() == 0 {
+		v.refuse(at.key("pattern"), `Put the version in parentheses, as in 'v(\d+\.\d+\.\d+)'.`, "has no group to take a version from")
+	}
+}
+
+func (v *validator) checkModule(m Module, at setting) {
+	if m.Follows != nil {
+		v.checkCaptures(*m.Follows, at.key("follows"))
+	}
+	if m.Path == "" || m.Version == "" {
+		return
+	}
+	if err := module.CheckPath(m.Path); err != nil {
+		v.refuse(at.key("path"), "Write the path from the module's go.mod.", "%v", err)
+		return
+	}
+	checkVersion := func(version string, at setting) {
+		if module.Check(m.Path, version) != nil {
+			v.refuse(at, "Write it as go.mod does, such as v1.2.3. From v2 on, the path ends in the major version.",
+				"%.80q is not a version of %s", version, m.Path)
+		}
+	}
+	checkVersion(m.Version, at.key("version"))
+	for i, version := range m.Served {
+		checkVersion(version, at.key("served").index(i))
+	}
+}
+
+func (v *validator) checkCluster(cluster Cluster, at setting) {
+	if cluster.Kubernetes != "" && !kubernetesVersion.MatchString(cluster.Kubernetes) {
+		v.refuse(at.key("kubernetes"), "Write one such as 1.34 or v1.34.3.", "%.80q is not a Kubernetes version", cluster.Kubernetes)
+	}
+	if *cluster.Workers < 0 {
+		v.refuse(at.key("workers"), "Write 0 for a control plane alone.", "is negative")
+	}
+	v.checkReference(cluster.NodeImage, at.key("nodeImage"))
+}
+
+func (v *validator) checkSuite(suite Suite, at setting) {
+	c := v.config
+	referAll(v, at.key("images"), suite.Images, "images", c.Images)
+	referAll(v, at.key("components"), suite.Components, "components", c.Components)
+	for _, cluster := range names(suite.Clusters) {
+		here := at.key("clusters").key(cluster)
+		if cluster == MainCluster {
+			v.refuse(here, fmt.Sprintf("List these in %s.", at.key("components")), "only further clusters go here")
+		}
+		refer(v, here, cluster, "clusters", c.Clusters)
+		referAll(v, here, suite.Clusters[cluster], "components", c.Components)
+	}
+}
+
+func (v *validator) checkConstraint(text string, at setting) {
+	if _, err := constraints.NewConstraint(text); err != nil && text != "" {
+		v.refuse(at, `Write one such as ">=2.0 <2.3", in quotes.`, "%.80q is not a version constraint", text)
+	}
+}

@@ -1,0 +1,37 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"strings"
+	"time"
+)
+
+// DefaultKubernetes is the version of the main cluster unless the config or a flag names another.
+const DefaultKubernetes = "1.34.3"
+
+func (c *Config) fillDefaults() {
+	c.Name = cmp.Or(c.Name, "operator")
+
+	clusters := map[string]Cluster{MainCluster: {}}
+	maps.Copy(clusters, c.Clusters)
+	for name, cluster := range clusters {
+		if name == MainCluster {
+			cluster.Kubernetes = cmp.Or(cluster.Kubernetes, DefaultKubernetes)
+		}
+		if kubernetesVersion.MatchString(cluster.Kubernetes) {
+			cluster.Kubernetes = strings.TrimPrefix(cluster.Kubernetes, "v")
+		}
+		cluster.Workers = cmp.Or(cluster.Workers, new(1))
+		clusters[name] = cluster
+	}
+	c.Clusters = clusters
+
+	t := &c.Timeouts
+	t.Cluster = cmp.Or(t.Cluster, Duration{5 * time.Minute})
+	t.Build = cmp.Or(t.Build, Duration{30 * time.Minute})
+	t.Stall = cmp.Or(t.Stall, Duration{2 * time.Minute})
+	t.Deploy = cmp.Or(t.Deploy, Duration{3 * time.Minute})
+	t.Wait = cmp.Or(t.Wait, Duration{3 * time.Minute})
+	t.Suite = cmp.Or(t.Suite, Duration{30 * time.Minute})
+}

@@ -1,0 +1,112 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"sort"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+// Limits on one file. All but the first apply once aliases are expanded.
+const (
+	maxFileBytes = 256 << 10
+	maxTextBytes = 4 << 20
+	maxNodes     = 50_000
+	maxDepth     = 50
+	maxKeyBytes  = 256
+)
+
+// parse returns the one mapping in a file, free of aliases, merge keys and repeated keys.
+func parse(file string, content io.Reader) (*yaml.Node, error) {
+	data, err := io.ReadAll(io.LimitReader(content, maxFileBytes+1))
+	if err != nil {
+		return nil, fault.Usage("read the config: %w", err)
+	}
+	if len(data) > maxFileBytes {
+		return nil, fault.Usage("%s: the file is larger than the limit of %d KiB", file, maxFileBytes>>10).
+			WithFix("Move long manifests and patches into files of their own.")
+	}
+	roots, err := documents(data)
+	switch {
+	case err != nil:
+		return nil, place{file, failingLine(data, err)}.fault("not valid YAML: %s", libraryPrefix.ReplaceAllString(err.Error(), "")).
+			WithFix("Save as UTF-8, indent with spaces, and quote text that holds `: ` or starts with punctuation.")
+	case len(roots) == 0:
+		return nil, place{file, 1}.fault("the file is empty").WithFix("Start it with `version: %d`.", FormatVersion)
+	case len(roots) > 1:
+		return nil, place{file, roots[1].Line}.fault("a second YAML document starts here").WithFix("Remove the `---` above it.")
+	case roots[0].Kind != yaml.MappingNode:
+		return nil, place{file, roots[0].Line}.fault("expected a mapping of settings, found %s", describe(roots[0])).
+			WithFix("Start the file with `version: %d`.", FormatVersion)
+	}
+	return (&expander{file: file}).expand(roots[0], 1)
+}
+
+// documents returns the root of each document that is not empty.
+func documents(data []byte) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
+	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err := stream.Decode(&document); errors.Is(err, io.EOF) {
+			return roots, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if root := document.Content[0]; !isBlank(root) {
+			roots = append(roots, root)
+		}
+	}
+}
+
+var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// failingLine finds how many lines it takes to cause a syntax error. The line in the library's
+// message is often where the enclosing block starts, and some messages have none.
+func failingLine(data []byte, failure error) int {
+	var ends []int
+	end := 0
+	for line := range bytes.Lines(data) {
+		end += len(line)
+		ends = append(ends, end)
+	}
+	return 1 + sort.Search(len(ends)-1, func(i int) bool {
+		_, err := documents(data[:ends[i]])
+		return err != nil && err.Error() == failure.Error()
+	})
+}
+
+// entries yields the keys and values of a mapping.
+func entries(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(key, value *yaml.Node) bool) {
+		for i := 0; i+1 < len(mapping.Content); i += 2 {
+			if !yield(mapping.Content[i], mapping.Content[i+1]) {
+				return
+			}
+		}
+	}
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
+
+// isBlank reports whether nothing was written, not even null.
+func isBlank(node *yaml.Node) bool { return isNull(node) && node.Value == "" }
+
+// describe names a node for a message.
+func describe(node *yaml.Node) string {
+	switch {
+	case node.Kind == yaml.MappingNode:
+		return "a mapping"
+	case node.Kind == yaml.SequenceNode:
+		return "a list"
+	case isNull(node):
+		return "no value"
+	}
+	return fmt.Sprintf("%.60q", node.Value)
+}

@@ -1,0 +1,53 @@
+package report
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/docker/go-units"
+)
+
+var colourCode = regexp.MustCompile(`\x1b\[[0-9;:]*m`)
+
+// printable drops a terminal's colours and spells out other control characters, such as \x00.
+// It keeps tabs and line ends.
+func printable(text string) string {
+	text = strings.ReplaceAll(colourCode.ReplaceAllString(text, ""), "\r\n", "\n")
+	var out strings.Builder
+	for _, r := range text {
+		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// clip cuts text to about limit bytes. It keeps both ends, since a cause can be at either.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	head, tail := text[:limit/2], text[len(text)-limit/2:]
+	return strings.ToValidUTF8(fmt.Sprintf("%s [… %d bytes left out …] %s", head, len(text)-len(head)-len(tail), tail), "")
+}
+
+func duration(seconds float64) string {
+	if seconds < 60 {
+		return fmt.Sprintf("%.1fs", seconds)
+	}
+	return time.Duration(seconds * float64(time.Second)).Round(time.Second).String()
+}
+
+// transfer describes the bytes of a stage that loads images, and is empty for any other.
+func transfer(stage Stage) string {
+	if stage.BytesSent == 0 && stage.BytesSkipped == 0 {
+		return ""
+	}
+	return units.BytesSize(float64(stage.BytesSent)) + " sent, " + units.BytesSize(float64(stage.BytesSkipped)) + " skipped"
+}

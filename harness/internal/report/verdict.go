@@ -1,0 +1,60 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+// Verdict returns the outcome in one line, such as
+// "PASSED: 12 passed, 2 known gaps; 1 known gap closed; with 3 stand-ins".
+func (r *Report) Verdict() string {
+	var counts []string
+	for _, state := range []SpecState{SpecFailed, SpecPassed, SpecFlaky, SpecKnownGap, SpecSkipped} {
+		n := len(r.specsIn(state))
+		if n == 0 {
+			continue
+		}
+		count := fmt.Sprintf("%d %s", n, state)
+		if state == SpecKnownGap {
+			count = plural(n, "known gap")
+		}
+		if state != SpecFailed && r.fails(Spec{State: state}) {
+			count += " (failing under --strict)"
+		}
+		counts = append(counts, count)
+	}
+	line := strings.ToUpper(string(r.Result)) + ": " + cmp.Or(strings.Join(counts, ", "), "no specs ran")
+	if n := len(r.specsOfClosedGaps()); n > 0 {
+		line += "; " + plural(n, "known gap") + " closed"
+	}
+	if n := len(r.Substitutions); n > 0 {
+		line += "; with " + plural(n, "stand-in")
+	}
+	return line
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// byline says what was tested and for how long.
+func (r *Report) byline() string {
+	var parts []string
+	if name := strings.TrimSpace(r.Subject.Profile + " " + r.Subject.Version); name != "" {
+		parts = append(parts, name)
+	}
+	if r.Subject.Commit != "" {
+		parts = append(parts, fmt.Sprintf("commit %.12s", r.Subject.Commit))
+	}
+	if r.Subject.Dirty {
+		parts = append(parts, "with uncommitted edits")
+	}
+	if r.Offline {
+		parts = append(parts, "offline")
+	}
+	return strings.Join(append(parts, "in "+duration(r.Seconds)), ", ")
+}
