@@ -1,0 +1,85 @@
+// Package engine is our one client of the Docker engine.
+package engine
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/client"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+const (
+	connectTimeout = 20 * time.Second
+)
+
+// Engine is a connection to a Docker engine. It is safe for concurrent use.
+type Engine struct {
+	api     *client.Client
+	arch    string
+	version string
+}
+
+// Connect finds the engine as the docker program does, and checks that we support it.
+func Connect(ctx context.Context) (*Engine, error) {
+	target, err := findEndpoint()
+	if err != nil {
+		return nil, err
+	}
+	api, err := client.NewClientWithOpts(append(target.options, client.WithAPIVersionNegotiation())...)
+	if err != nil {
+		return nil, fault.Machine("no Docker engine can be reached at %s: %w", target.host, err).
+			WithFix("Check DOCKER_HOST and `docker context ls`.")
+	}
+	limited, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	version, err := api.ServerVersion(limited)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, fault.Machine("no Docker engine answers at %s", target.host).WithEvidence(err.Error()).
+			WithFix("Install and start Docker, or check DOCKER_HOST and `docker context ls`.")
+	}
+	for _, component := range version.Components {
+		if strings.Contains(component.Name, "Podman") {
+			return nil, fault.Machine("the engine at %s is Podman %s, which is not supported", target.host, component.Version).
+				WithFix("Use Docker Engine or Docker Desktop.")
+		}
+	}
+	if version.Os != "linux" {
+		return nil, fault.Machine("the engine at %s runs %s containers", target.host, version.Os).WithFix("Switch it to Linux containers.")
+	}
+	return &Engine{api: api, arch: version.Arch, version: version.Version}, nil
+}
+
+// Arch returns the GOARCH of the engine's machine, which may not be ours.
+func (e *Engine) Arch() string { return e.arch }
+
+// Version returns the engine's version, such as "26.1.5".
+func (e *Engine) Version() string { return e.version }
+
+// UsesContainerdStore tells whether the engine keeps images in containerd. An image's ID is then
+// the digest of its manifest or index, not of its config.
+func (e *Engine) UsesContainerdStore(ctx context.Context) (bool, error) {
+	info, err := e.api.Info(ctx)
+	if err != nil {
+		return false, failed(ctx, err, "describe itself")
+	}
+	for _, status := range info.DriverStatus {
+		if status == [2]string{"driver-type", "io.containerd.snapshotter.v1"} {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// failed blames the machine for err, unless it only follows from ctx having ended.
+func failed(ctx context.Context, err error, action string) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return fault.Machine("the Docker engine could not %s: %w", action, err)
+}

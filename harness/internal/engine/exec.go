@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	containers "github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+const (
+	exitPollInterval = 5 * time.Millisecond
+	evidenceBytes    = 4 << 10
+	stdinBuffer      = 256 << 10
+)
+
+// ExitError is in the chain of an Exec whose program ran and failed.
+type ExitError struct{ Code int }
+
+func (e *ExitError) Error() string { return fmt.Sprintf("exit status %d", e.Code) }
+
+// Exec runs a program in a container. Standard error counts only as the evidence of a failure, and
+// standard output is returned either way. When ctx ends the program's input closes, but Docker has
+// no way to end the program itself.
+func (e *Engine) Exec(ctx context.Context, container string, stdin io.Reader, argv ...string) ([]byte, error) {
+	action := fmt.Sprintf("run %s in %s", argv[0], container)
+	created, err := e.api.ContainerExecCreate(ctx, container, containers.ExecOptions{
+		Cmd: argv, AttachStdin: stdin != nil, AttachStdout: true, AttachStderr: true,
+	})
+	if err != nil {
+		return nil, failed(ctx, err, action)
+	}
+	stream, err := e.api.ContainerExecAttach(ctx, created.ID, containers.ExecAttachOptions{})
+	if err != nil {
+		return nil, failed(ctx, err, action)
+	}
+	defer stream.Close()
+	defer context.AfterFunc(ctx, stream.Close)()
+
+	inputFailed := make(chan error, 1)
+	if stdin != nil {
+		go func() {
+			if err := feed(stream.Conn, stdin); err != nil {
+				inputFailed <- err
+			}
+			_ = stream.CloseWrite() // If this fails, so does reading the output.
+		}()
+	}
+	var stdout, stderr bytes.Buffer
+	_, readErr := stdcopy.StdCopy(&stdout, &stderr, stream.Reader)
+	select {
+	case err := <-inputFailed:
+		return nil, err
+	default:
+	}
+	// A program that fails with input unread resets the connection; its status says more than that.
+	code, err := e.exitCode(ctx, created.ID)
+	switch {
+	case err != nil:
+		return nil, failed(ctx, err, action)
+	case code != 0:
+		output := stderr.Bytes()
+		if len(output) == 0 {
+			output = stdout.Bytes()
+		}
+		evidence := strings.ToValidUTF8(string(output[max(0, len(output)-evidenceBytes):]), "")
+		return stdout.Bytes(), fault.Machine("%s in %s: %w", argv[0], container, &ExitError{code}).WithEvidence(strings.TrimSpace(evidence))
+	case readErr != nil:
+		return nil, failed(ctx, readErr, action)
+	}
+	return stdout.Bytes(), nil
+}
+
+// feed returns only a failure to read: a program may stop taking input whenever it likes.
+func feed(to io.Writer, from io.Reader) error {
+	buffer := make([]byte, stdinBuffer)
+	for {
+		n, err := from.Read(buffer)
+		if _, closed := to.Write(buffer[:n]); closed != nil || err == io.EOF {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (e *Engine) exitCode(ctx context.Context, exec string) (int, error) {
+	for {
+		state, err := e.api.ContainerExecInspect(ctx, exec)
+		if err != nil || !state.Running {
+			return state.ExitCode, err
+		}
+		time.Sleep(exitPollInterval)
+	}
+}

@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"context"
+	"io"
+
+	"github.com/containerd/errdefs"
+	"github.com/distribution/reference"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/image"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+// Image is what the engine tells of an image without exporting it.
+type Image struct {
+	ID      string
+	Tags    []string
+	Arch    string
+	Size    int64
+	DiffIDs []v1.Hash
+}
+
+// Inspect describes the image that a name or ID refers to.
+func (e *Engine) Inspect(ctx context.Context, ref string) (described Image, found bool, err error) {
+	response, err := e.api.ImageInspect(ctx, ref)
+	switch {
+	case errdefs.IsNotFound(err):
+		return Image{}, false, nil
+	case errdefs.IsInvalidArgument(err):
+		return Image{}, false, fault.Usage("%q is not an image name or ID: %w", ref, err)
+	case err != nil:
+		return Image{}, false, failed(ctx, err, "inspect "+ref)
+	}
+	described = Image{ID: response.ID, Tags: response.RepoTags, Arch: response.Architecture, Size: response.Size}
+	for _, layer := range response.RootFS.Layers {
+		diffID, err := v1.NewHash(layer)
+		if err != nil {
+			return Image{}, false, failed(ctx, err, "inspect "+ref)
+		}
+		described.DiffIDs = append(described.DiffIDs, diffID)
+	}
+	return described, true, nil
+}
+
+// ImageID returns the engine's ID for an image. See UsesContainerdStore for what that is.
+func (e *Engine) ImageID(ctx context.Context, ref string) (id string, found bool, err error) {
+	described, found, err := e.Inspect(ctx, ref)
+	return described.ID, found, err
+}
+
+// Save streams an archive of the images. The classic store stages all of it before it answers.
+func (e *Engine) Save(ctx context.Context, refs ...string) (io.ReadCloser, error) {
+	stream, err := e.api.ImageSave(ctx, refs)
+	if err != nil {
+		return nil, failed(ctx, err, "export the image")
+	}
+	return stream, nil
+}
+
+// Tag gives an image another name.
+func (e *Engine) Tag(ctx context.Context, ref, name string) error {
+	if err := e.api.ImageTag(ctx, ref, name); err != nil {
+		return failed(ctx, err, "tag "+name)
+	}
+	return nil
+}
+
+// RemoveImage removes a name, and the image with its last name. A name that is absent is no error.
+func (e *Engine) RemoveImage(ctx context.Context, ref string) error {
+	if _, err := e.api.ImageRemove(ctx, ref, image.RemoveOptions{}); err != nil && !errdefs.IsNotFound(err) {
+		return failed(ctx, err, "remove "+ref)
+	}
+	return nil
+}
+
+// Tags lists the names of the images that match a pattern, as `docker images PATTERN` does, newest first.
+func (e *Engine) Tags(ctx context.Context, pattern string) ([]string, error) {
+	found, err := e.api.ImageList(ctx, image.ListOptions{Filters: filters.NewArgs(filters.Arg("reference", pattern))})
+	if err != nil {
+		return nil, failed(ctx, err, "list images")
+	}
+	var tags []string
+	for _, summary := range found {
+		for _, tag := range summary.RepoTags {
+			// Some engines list every name of an image that has one matching name.
+			if matchesReference(pattern, tag) {
+				tags = append(tags, tag)
+			}
+		}
+	}
+	return tags, nil
+}
+
+func matchesReference(pattern, tag string) bool {
+	parsed, err := reference.ParseNormalizedNamed(tag)
+	if err != nil {
+		return false
+	}
+	matches, _ := reference.FamiliarMatch(pattern, parsed) // The engine has accepted the pattern.
+	return matches
+}

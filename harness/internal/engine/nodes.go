@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+)
+
+const (
+	clusterLabel = "io.x-k8s.kind.cluster"
+	roleLabel    = "io.x-k8s.kind.role"
+	kindNetwork  = "kind"
+)
+
+// Node is a container of a Kind cluster.
+type Node struct {
+	ID      string
+	Name    string
+	Role    string // control-plane, worker or external-load-balancer
+	IP      string // reachable from other containers, not always from the host
+	Running bool
+}
+
+// Nodes lists a Kind cluster's containers, stopped ones too, by name. It is empty if there is no such cluster.
+func (e *Engine) Nodes(ctx context.Context, cluster string) ([]Node, error) {
+	found, err := e.api.ContainerList(ctx, container.ListOptions{
+		All: true, Filters: filters.NewArgs(filters.Arg("label", clusterLabel+"="+cluster)),
+	})
+	if err != nil {
+		return nil, failed(ctx, err, "list containers")
+	}
+	var nodes []Node
+	for _, summary := range found {
+		if len(summary.Names) == 0 {
+			continue // It is being removed.
+		}
+		nodes = append(nodes, Node{
+			ID: summary.ID, Name: strings.TrimPrefix(summary.Names[0], "/"), Role: summary.Labels[roleLabel],
+			IP: address(summary), Running: summary.State == container.StateRunning,
+		})
+	}
+	slices.SortFunc(nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes, nil
+}
+
+func address(summary container.Summary) (ip string) {
+	if summary.NetworkSettings == nil {
+		return ""
+	}
+	for name, network := range summary.NetworkSettings.Networks {
+		if ip == "" || name == kindNetwork {
+			ip = network.IPAddress
+		}
+	}
+	return ip
+}
