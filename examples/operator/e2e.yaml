@@ -1,0 +1,46 @@
+version: 1
+name: task-operator
+
+clusters:
+  main:
+    workers: 0
+
+images:
+  controller:
+    # The go recipe is the default. --builder dockerfile chooses the other.
+    go:
+      package: ./cmd
+    dockerfile:
+      file: Dockerfile
+    replaces: [example.com/task-operator]
+  shell:
+    reference: busybox:1.37
+    offline:
+      packages: {}
+  workload:
+    files:
+      base: shell
+      copy:
+        /app: workload
+      entrypoint: [/bin/sh, /app/run.sh]
+
+components:
+  operator:
+    images: [controller]
+    kustomize:
+      resources: [config/default]
+    probes:
+      - apiVersion: example.com/v1alpha1
+        kind: Task
+        metadata: {name: probe, namespace: default}
+        spec: {image: never-run}
+
+suites:
+  tasks:
+    components: [operator]
+    images: [workload]
+    command:
+      run: [go, run, ./test/e2e]
+      env:
+        WORKLOAD_IMAGE: $(image:workload)
+        JUNIT_FILE: $(junit)
