@@ -31,7 +31,7 @@ Array = NDArray[np.float32]
 
 SAMPLES = 256
 HIDDEN = 8
-STEPS = 60
+STEPS = 80
 LEARNING_RATE = 0.1
 JOIN_SECONDS = 300
 
@@ -125,7 +125,7 @@ def main() -> None:
     # The inputs are in order, so each share shows a different part of the curve.
     all_x = np.linspace(-2, 2, SAMPLES, dtype=np.float32)
     noise = np.random.default_rng(0).normal(0, 0.05, SAMPLES)
-    all_y = (np.sin(all_x) + 0.5 * np.abs(all_x) + noise).astype(np.float32)
+    all_y = (1 + np.sin(all_x) + 0.5 * np.abs(all_x) + noise).astype(np.float32)
     x, y = np.array_split(all_x, world_size)[rank], np.array_split(all_y, world_size)[rank]
     total_samples = int(add_up(np.array([len(x)], np.float32))[0])
 

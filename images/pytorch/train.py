@@ -25,7 +25,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 SAMPLES = 256
 HIDDEN = 8
-STEPS = 60
+STEPS = 80
 LEARNING_RATE = 0.1
 JOIN_TIMEOUT = timedelta(minutes=5)
 
@@ -43,7 +43,7 @@ def make_data() -> tuple[Tensor, Tensor]:
     """Sample a noisy curve in order, so that each share shows a different part of it."""
     x = torch.linspace(-2, 2, SAMPLES).unsqueeze(1)
     noise = torch.randn(x.shape, generator=torch.Generator().manual_seed(0))
-    return x, x.sin() + 0.5 * x.abs() + 0.05 * noise
+    return x, 1 + x.sin() + 0.5 * x.abs() + 0.05 * noise
 
 
 def train(x: Tensor, y: Tensor, share: float | None) -> tuple[list[float], Tensor]:
