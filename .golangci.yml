@@ -1,0 +1,25 @@
+version: "2"
+
+run:
+  build-tags: [long]
+
+linters:
+  default: standard
+  enable: [errorlint, misspell, revive, unconvert]
+  settings:
+    staticcheck:
+      dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega]
+  exclusions:
+    # Unchecked errors of Close, Flush, Remove and printing.
+    presets: [std-error-handling]
+    rules:
+      # Ginkgo and Gomega are made to be dot-imported. staticcheck still refuses any other.
+      - linters: [revive]
+        text: "^dot-imports:"
+
+formatters:
+  enable: [gofmt, goimports]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
