@@ -1,0 +1,117 @@
+package build
+
+import (
+	"context"
+	"crypto/sha256"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/gotool"
+)
+
+const (
+	keptBinariesLimit = 1 << 30
+	// lockPatience is enough to take a free lock.
+	lockPatience = 10 * time.Millisecond
+)
+
+// binaries keeps the last build of each program, so that Go can skip the link when nothing changed.
+type binaries struct {
+	dir   string
+	limit int64
+}
+
+func keptBinaries(cache string) binaries {
+	return binaries{dir: filepath.Join(cache, "binaries"), limit: keptBinariesLimit}
+}
+
+// build returns the compiled program. Later builds replace the file, so what is open stays as it is.
+func (b binaries) build(ctx context.Context, program gotool.Program) (*os.File, error) {
+	key := sha256.Sum256(fmt.Appendf(nil, "%#v", program))
+	name := fmt.Sprintf("%x", key[:12])
+	unlock, err := b.lock(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	output := filepath.Join(b.dir, name)
+	if err := gotool.Build(ctx, program, output); err != nil {
+		return nil, err
+	}
+	b.trim(ctx)
+	binary, err := os.Open(output)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := elf.NewFile(binary); err != nil {
+		// Go writes an archive for any other package.
+		return nil, errors.Join(fault.Usage("%s is not a main package", program.Package), binary.Close())
+	}
+	return binary, nil
+}
+
+// lock guards all names that start alike. Lock files can't be removed safely, and this bounds them.
+func (b binaries) lock(ctx context.Context, name string) (unlock func(), err error) {
+	return cachedir.Lock(ctx, filepath.Join(b.dir, "locks", name[:2]))
+}
+
+// trim removes what killed builds left, and the least recently built programs that exceed the
+// limit. It leaves alone what is being built, and what it can't remove waits for the next time.
+func (b binaries) trim(ctx context.Context) {
+	entries, _ := os.ReadDir(b.dir)
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && entry.Name() != "locks" {
+			files = append(files, info)
+		}
+	}
+	// Go touches an output that it finds up to date.
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for _, file := range files {
+		if total += file.Size(); total <= b.limit && !file.IsDir() {
+			continue
+		}
+		patience, cancel := context.WithTimeout(ctx, lockPatience)
+		if unlock, err := b.lock(patience, file.Name()); err == nil {
+			_ = os.RemoveAll(filepath.Join(b.dir, file.Name()))
+			unlock()
+		}
+		cancel()
+	}
+}
+
+// buildID matches the ID that go gives a program. Its last part is a hash of the file's content.
+var buildID = regexp.MustCompile(`[\w-]{20}(/[\w-]{20}){3}`)
+
+// fingerprintBinary identifies a program's content, without reading it all unless a linker flag
+// took its build ID away.
+func fingerprintBinary(binary io.ReaderAt) (string, error) {
+	file, err := elf.NewFile(binary)
+	if err != nil {
+		return "", err
+	}
+	if section := file.Section(".note.go.buildid"); section != nil {
+		note, err := section.Data()
+		if err != nil {
+			return "", err
+		}
+		if id := buildID.Find(note); id != nil {
+			return string(id), nil
+		}
+	}
+	hash := sha256.New()
+	_, err = io.Copy(hash, io.NewSectionReader(binary, 0, math.MaxInt64))
+	return fmt.Sprintf("%x", hash.Sum(nil)), err
+}

@@ -1,0 +1,156 @@
+// Package build makes a config's images and keeps them in the layer store, keyed by content.
+package build
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/engine"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+	"github.com/trainyard-ci/trainyard/harness/internal/store"
+)
+
+const (
+	// localRegistry does not exist, so a node can never pull in place of what we load.
+	localRegistry = "trainyard.local"
+	tagLength     = 16
+)
+
+// Options say what a Builder builds, and how.
+type Options struct {
+	Workspace *source.Workspace
+	Store     *store.Store
+	Engine    *engine.Engine
+	Offline   bool
+	// Builder chooses where an image has both recipes: "go", which is the default, or "dockerfile".
+	Builder string
+	// Overrides map an image's name to a reference that is used in place of building it.
+	Overrides map[string]string
+}
+
+// Image is an image in the store.
+type Image struct {
+	// Name is the config's name for it, or the reference given to Pull.
+	Name      string
+	Reference string
+	// ID is the digest of its config.
+	ID string
+	// Digest is what its tag resolved to, if it came from a registry.
+	Digest string
+	// Cached says that the store had it already.
+	Cached bool
+	Image  v1.Image
+	// Substitutions are the stand-ins in it, those in its bases included.
+	Substitutions []report.Substitution
+}
+
+// Builder builds each image once. It is safe for concurrent use. Edits need a new Builder.
+type Builder struct {
+	options Options
+	arch    string
+	// pauses come between the attempts to use a registry.
+	pauses []time.Duration
+
+	built, pulled memo
+	compiles      queue
+	// lending keeps one build from removing a base from Docker while another is tagging it.
+	lending sync.Mutex
+}
+
+// New returns a Builder for the architecture of the engine.
+func New(options Options) *Builder {
+	return newBuilder(options, options.Engine.Arch())
+}
+
+func newBuilder(options Options, arch string) *Builder {
+	return &Builder{options: options, arch: arch, pauses: []time.Duration{time.Second, 3 * time.Second, 9 * time.Second}}
+}
+
+// Build returns the config's image of that name, tagged by its content. It builds its bases too.
+func (b *Builder) Build(ctx context.Context, name string) (Image, error) {
+	return b.built.get(ctx, name, func() (Image, error) {
+		image, err := b.produce(ctx, name)
+		if err != nil {
+			return Image{}, fmt.Errorf("image %s: %w", name, err)
+		}
+		image.Name = name
+		image.Reference = fmt.Sprintf("%s/%s/%s:%s", localRegistry, b.options.Workspace.Config.Name, name,
+			image.ID[len("sha256:"):][:tagLength])
+		return image, nil
+	})
+}
+
+func (b *Builder) produce(ctx context.Context, name string) (Image, error) {
+	workspace := b.options.Workspace
+	entry, ok := workspace.Config.Images[name]
+	if !ok {
+		return Image{}, fault.Usage("the config has no such image")
+	}
+	if ref, ok := b.options.Overrides[name]; ok {
+		return b.override(ctx, ref)
+	}
+	recipe, ok := b.recipeOf(name)
+	if !ok {
+		return Image{}, fault.Usage("it has a recipe only for --offline")
+	}
+	image, err := b.follow(ctx, recipe)
+	if err != nil {
+		return Image{}, err
+	}
+	if b.options.Offline && entry.Offline != nil {
+		image.addSubstitutions(report.Substitution{
+			Wanted: wanted(name, entry, b.options.Builder, workspace.Describe),
+			Used:   describe(recipe, workspace.Describe),
+		})
+	}
+	return image, nil
+}
+
+func (b *Builder) follow(ctx context.Context, recipe config.Recipe) (Image, error) {
+	switch {
+	case recipe.Go != nil:
+		return b.buildGo(ctx, recipe.Go)
+	case recipe.Dockerfile != nil:
+		return b.buildDockerfile(ctx, recipe.Dockerfile)
+	case recipe.Files != nil:
+		return b.buildFiles(ctx, recipe.Files)
+	case recipe.Packages != nil:
+		return b.buildPackages(ctx, recipe.Packages)
+	default:
+		return b.fetch(ctx, recipe.Reference)
+	}
+}
+
+// base returns another image or, failing that, a reference. Loading the config has refused cycles.
+func (b *Builder) base(ctx context.Context, base string) (Image, error) {
+	if b.isImage(base) {
+		return b.Build(ctx, base)
+	}
+	return b.fetch(ctx, base)
+}
+
+// stored turns the results of a function like Store.Ensure into an Image.
+func stored(image v1.Image, cached bool, err error) (Image, error) {
+	if err != nil {
+		return Image{}, err
+	}
+	id, err := image.ConfigName()
+	return Image{ID: id.String(), Cached: cached, Image: image}, err
+}
+
+// addSubstitutions adds those that are new, to a list that no other Image shares.
+func (i *Image) addSubstitutions(substitutions ...report.Substitution) {
+	for _, substitution := range substitutions {
+		if !slices.Contains(i.Substitutions, substitution) {
+			i.Substitutions = append(slices.Clip(i.Substitutions), substitution)
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package build
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/proc"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+)
+
+const cleanupTimeout = 30 * time.Second
+
+// buildx builds in Docker and moves the result to the store. Docker keeps only its build cache.
+func (b *Builder) buildx(ctx context.Context, build *dockerBuild) (v1.Image, error) {
+	// BuildKit gets the very Dockerfile and ignore rules that the key was made from.
+	dir, err := os.MkdirTemp("", "trainyard-dockerfile-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	file := filepath.Join(dir, "Dockerfile")
+	// BuildKit passes over an empty ignore file.
+	ignore := append(slices.Clip(build.ignore), '\n')
+	if err := errors.Join(os.WriteFile(file, build.dockerfile, 0o644), os.WriteFile(file+".dockerignore", ignore, 0o644)); err != nil {
+		return nil, err
+	}
+
+	result := temporaryTag()
+	defer b.untag(ctx, result)
+	args := []string{"--file=" + file, "--tag=" + result, "--platform=linux/" + b.arch}
+	args = append(args, recipeFlags(build)...)
+	for _, ref := range slices.Sorted(maps.Keys(build.inputs)) {
+		input := build.inputs[ref]
+		source := input.pinned
+		if input.image != nil {
+			source = temporaryTag()
+			defer b.untag(ctx, source)
+			if err := b.lend(ctx, input.image, source); err != nil {
+				return nil, err
+			}
+		}
+		if source != "" {
+			args = append(args, "--build-context="+ref+"=docker-image://"+source)
+		}
+	}
+	if err := b.runBuildx(ctx, build, args); err != nil {
+		return nil, err
+	}
+	progress.Note(ctx, "reading the result from Docker")
+	return b.save(ctx, result)
+}
+
+func recipeFlags(build *dockerBuild) []string {
+	flags := []string{"--target=" + build.recipe.Target}
+	if build.recipe.Network != "" {
+		flags = append(flags, "--network="+build.recipe.Network)
+	}
+	for _, name := range slices.Sorted(maps.Keys(build.recipe.Args)) {
+		flags = append(flags, "--build-arg="+name+"="+build.recipe.Args[name])
+	}
+	return flags
+}
+
+func (b *Builder) runBuildx(ctx context.Context, build *dockerBuild, flags []string) error {
+	// Only the engine's own builder, which is named after the context, sees the engine's images.
+	builder, err := proc.Output(proc.Command(ctx, "docker", "context", "show"))
+	if err != nil {
+		return err
+	}
+	args := append([]string{"buildx", "build", "--builder=" + builder, "--progress=plain", "--provenance=false"}, flags...)
+	progress.Note(ctx, "building %s", build.title)
+	return b.retry(ctx, isDownloadFailure, func() error {
+		cmd := proc.Command(ctx, "docker", append(args, build.context)...)
+		// Otherwise buildx runs git status in the context, which may write the index.
+		cmd.Env = append(cmd.Environ(), "BUILDX_GIT_INFO=false", "GIT_OPTIONAL_LOCKS=0")
+		return explainBuildx(build.title, proc.Run(cmd))
+	})
+}
+
+var errDownload = errors.New("a download failed")
+
+func isDownloadFailure(err error) bool { return errors.Is(err, errDownload) }
+
+var (
+	// buildxVerdict matches the line in which buildx sums up a failure.
+	buildxVerdict = regexp.MustCompile(`(?m)^ERROR: .*`)
+	stepFailed    = regexp.MustCompile(`did not complete successfully: exit code`)
+	registryWords = regexp.MustCompile(`failed to (resolve source metadata|authorize|do request|copy: |fetch)|` +
+		`httpReadSeeker|unexpected status|invalid response status 5|toomanyrequests|dial tcp|i/o timeout|TLS handshake|connection reset`)
+	// A step that the kernel kills for want of memory ends with code 137.
+	machineWords = regexp.MustCompile(`(?i)no space left on device|cannot allocate memory|exit code: 137|rpc error: code = Unavailable`)
+)
+
+// explainBuildx says who is to blame for a failed build.
+func explainBuildx(title string, err error) error {
+	if err == nil {
+		return nil
+	}
+	output := fault.Explain(err).Evidence
+	verdicts := buildxVerdict.FindAllString(output, -1)
+	if len(verdicts) == 0 {
+		return fault.Machine("building %s: %w", title, err).
+			WithFix("Check that Docker is running and has its buildx plugin: docker buildx ls")
+	}
+	verdict := verdicts[len(verdicts)-1]
+	switch {
+	case machineWords.MatchString(output) || !strings.Contains(verdict, "failed to solve"):
+		return fault.Machine("building %s: %w", title, err)
+	case !stepFailed.MatchString(verdict) && registryWords.MatchString(verdict):
+		return fault.Machine("building %s: %w", title, errDownload).WithEvidence(output)
+	default:
+		return fault.Change("%s does not build", title).WithEvidence(output)
+	}
+}
+
+func temporaryTag() string {
+	return localRegistry + "/temporary:" + strings.ToLower(rand.Text())
+}
+
+// lend puts an image from the store where BuildKit can read it.
+func (b *Builder) lend(ctx context.Context, image v1.Image, tag string) error {
+	b.lending.Lock()
+	defer b.lending.Unlock()
+	return b.options.Engine.Put(ctx, image, tag)
+}
+
+// untag removes a temporary tag if it was made, even after ctx has ended.
+func (b *Builder) untag(ctx context.Context, tag string) {
+	b.lending.Lock()
+	defer b.lending.Unlock()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	if err := b.options.Engine.RemoveImage(ctx, tag); err != nil {
+		progress.Note(ctx, "could not remove %s from Docker: %v", tag, err)
+	}
+}

@@ -1,0 +1,83 @@
+package build
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+)
+
+// dockerBuild is a dockerfile recipe with all its inputs found.
+type dockerBuild struct {
+	recipe *config.DockerfileRecipe
+	// title names the Dockerfile in messages.
+	title      string
+	context    string
+	dockerfile []byte
+	ignore     []byte
+	// inputs are the images that the Dockerfile reads, by their references there.
+	inputs        map[string]input
+	substitutions []report.Substitution
+}
+
+// input is one of: an image from the store, a registry's image by digest, or Docker's own copy.
+type input struct {
+	id     string
+	image  v1.Image
+	pinned string
+}
+
+func (b *Builder) buildDockerfile(ctx context.Context, recipe *config.DockerfileRecipe) (Image, error) {
+	build, err := b.readDockerBuild(ctx, recipe)
+	if err != nil {
+		return Image{}, err
+	}
+	if err := b.findFrontend(ctx, build); err != nil {
+		return Image{}, err
+	}
+	if err := b.findInputs(ctx, build); err != nil {
+		return Image{}, err
+	}
+	key := func() (string, error) {
+		hash := sha256.New()
+		err := hashContext(ctx, hash, build.context, build.ignore)
+		ids := map[string]string{}
+		for ref, input := range build.inputs {
+			ids[ref] = input.id
+		}
+		return fmt.Sprintf("dockerfile %s %x %x %q %q %q %q", b.arch, hash.Sum(nil), sha256.Sum256(build.dockerfile),
+			recipe.Target, recipe.Network, recipe.Args, ids), err
+	}
+	image, err := b.ensureUnedited(ctx, key, func(ctx context.Context) (v1.Image, error) { return b.buildx(ctx, build) })
+	image.addSubstitutions(build.substitutions...)
+	return image, err
+}
+
+func (b *Builder) readDockerBuild(ctx context.Context, recipe *config.DockerfileRecipe) (build *dockerBuild, err error) {
+	workspace := b.options.Workspace
+	build = &dockerBuild{recipe: recipe, title: workspace.Describe(dockerfilePath(recipe)), inputs: map[string]input{}}
+	if build.context, err = b.existing(ctx, recipe.Context); err != nil {
+		return nil, err
+	}
+	file, err := workspace.Path(ctx, dockerfilePath(recipe))
+	if err != nil {
+		return nil, err
+	}
+	if build.dockerfile, err = os.ReadFile(file); err != nil {
+		return nil, fault.Usage("cannot read %s: %w", build.title, err)
+	}
+	if build.ignore, err = os.ReadFile(file + ".dockerignore"); os.IsNotExist(err) {
+		build.ignore, err = os.ReadFile(filepath.Join(build.context, ".dockerignore"))
+	}
+	if os.IsNotExist(err) {
+		err = nil
+	}
+	return build, err
+}

@@ -1,0 +1,45 @@
+package build
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/bootstrap"
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+func (b *Builder) buildPackages(ctx context.Context, recipe *config.PackagesRecipe) (Image, error) {
+	set := bootstrap.PackageSet{Debian: recipe.Debian, Arch: b.arch}
+	if recipe.Conda != "" {
+		file, err := b.existing(ctx, recipe.Conda)
+		if err != nil {
+			return Image{}, err
+		}
+		list, err := os.ReadFile(file)
+		if err != nil {
+			return Image{}, fault.Usage("its conda packages: %w", err)
+		}
+		if set.Conda = condaSpecs(string(list)); len(set.Conda) == 0 {
+			return Image{}, fault.Usage("%s lists no package", b.options.Workspace.Describe(recipe.Conda))
+		}
+	}
+	image, cached, err := bootstrap.Packages(ctx, b.options.Store, set)
+	if err != nil {
+		return Image{}, err
+	}
+	image, err = settings{Env: recipe.Env}.apply(image)
+	return stored(image, cached, err)
+}
+
+func condaSpecs(list string) []string {
+	var specs []string
+	for line := range strings.Lines(list) {
+		spec, _, _ := strings.Cut(line, "#")
+		if spec = strings.TrimSpace(spec); spec != "" {
+			specs = append(specs, spec)
+		}
+	}
+	return specs
+}

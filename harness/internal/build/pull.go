@@ -1,0 +1,113 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+)
+
+// Pull returns a third-party image, kept under its own reference. Offline it is Docker's copy.
+func (b *Builder) Pull(ctx context.Context, ref string) (Image, error) {
+	image, err := b.fetch(ctx, ref)
+	return image, blameCode(err)
+}
+
+// blameCode moves the blame for a wrong reference from the config to the code that names it.
+func blameCode(err error) error {
+	if err != nil && fault.Explain(err).Blame == fault.BlameUsage {
+		return fault.Change("%w", err)
+	}
+	return err
+}
+
+// fetch returns the image that a reference in the config names.
+func (b *Builder) fetch(ctx context.Context, ref string) (Image, error) {
+	return b.pulled.get(ctx, ref, func() (Image, error) {
+		parsed, err := parseReference(ref)
+		if err != nil {
+			return Image{}, err
+		}
+		var image Image
+		if b.options.Offline {
+			var found bool
+			if image, found, err = b.fromDocker(ctx, ref); err == nil && !found {
+				err = notInDocker(ref).WithFix("Load it into Docker, or give it an offline recipe.")
+			}
+		} else {
+			image, err = b.fromRegistry(ctx, parsed)
+		}
+		image.Name, image.Reference = ref, ref
+		return image, err
+	})
+}
+
+// override returns the image that --image names. Docker's copy wins: it may have just been built.
+func (b *Builder) override(ctx context.Context, ref string) (Image, error) {
+	if _, err := parseReference(ref); err != nil {
+		return Image{}, err
+	}
+	image, found, err := b.fromDocker(ctx, ref)
+	if err != nil || found {
+		return image, err
+	}
+	if b.options.Offline {
+		return Image{}, fault.Usage("%w", notInDocker(ref)).WithFix("Check the reference that --image gives.")
+	}
+	return b.fetch(ctx, ref)
+}
+
+func parseReference(ref string) (name.Reference, error) {
+	parsed, err := name.ParseReference(ref)
+	if err != nil {
+		return nil, fault.Usage("%q is not an image reference", ref)
+	}
+	return parsed, nil
+}
+
+func notInDocker(ref string) *fault.Error {
+	return fault.Machine("%s is not in Docker, and an offline run cannot pull it", ref)
+}
+
+func (b *Builder) fromDocker(ctx context.Context, ref string) (image Image, found bool, err error) {
+	id, found, err := b.options.Engine.ImageID(ctx, ref)
+	if err != nil || !found {
+		return Image{}, false, err
+	}
+	image, err = stored(b.options.Store.Ensure(ctx, "docker "+b.arch+" "+id, func(ctx context.Context) (v1.Image, error) {
+		progress.Note(ctx, "reading %s from Docker", ref)
+		// By ID, as the tag may move meanwhile.
+		saved, err := b.save(ctx, id)
+		if err != nil {
+			return nil, fmt.Errorf("reading %s from Docker: %w", ref, err)
+		}
+		return saved, b.checkPlatform(ref, saved)
+	}))
+	return image, true, err
+}
+
+// save copies one of Docker's images into the store.
+func (b *Builder) save(ctx context.Context, ref string) (v1.Image, error) {
+	archive, err := b.options.Engine.Save(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	image, err := b.options.Store.ReadArchive(ctx, archive, b.arch)
+	return image, errors.Join(err, archive.Close())
+}
+
+func (b *Builder) checkPlatform(ref string, image v1.Image) error {
+	file, err := image.ConfigFile()
+	if err != nil {
+		return err
+	}
+	if file.OS != "linux" || file.Architecture != b.arch {
+		return fault.Usage("%s is for %s/%s, and the nodes are linux/%s", ref, file.OS, file.Architecture, b.arch)
+	}
+	return nil
+}

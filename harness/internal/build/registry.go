@@ -1,0 +1,154 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+)
+
+// RegistryResolves reports false only when the name of the host, which may have a port, does not
+// resolve. Behind a proxy it is the proxy that resolves names, so that counts as true.
+func RegistryResolves(ctx context.Context, host string) bool {
+	return resolves(ctx, net.DefaultResolver, http.ProxyFromEnvironment, host)
+}
+
+func resolves(ctx context.Context, resolver *net.Resolver, proxyFor func(*http.Request) (*url.URL, error), host string) bool {
+	address := &url.URL{Scheme: "https", Host: host}
+	if proxy, _ := proxyFor(&http.Request{URL: address}); proxy != nil {
+		return true
+	}
+	_, err := resolver.LookupHost(ctx, address.Hostname())
+	var failure *net.DNSError
+	return ctx.Err() != nil || !errors.As(err, &failure)
+}
+
+func (b *Builder) fromRegistry(ctx context.Context, ref name.Reference) (image Image, err error) {
+	digest, err := b.resolveTag(ctx, ref)
+	if err != nil {
+		return Image{}, err
+	}
+	err = b.retry(ctx, blamesMachine, func() error {
+		image, err = stored(b.options.Store.Ensure(ctx, "pull "+b.arch+" "+digest, func(ctx context.Context) (v1.Image, error) {
+			progress.Note(ctx, "pulling %s", ref)
+			return b.openRemote(ctx, ref, digest)
+		}))
+		return explainRegistry(ref, err)
+	})
+	image.Digest = digest
+	return image, err
+}
+
+// openRemote returns an image whose layers are downloaded when they are read.
+func (b *Builder) openRemote(ctx context.Context, ref name.Reference, digest string) (v1.Image, error) {
+	meter := &downloadMeter{}
+	descriptor, err := remote.Get(ref.Context().Digest(digest), b.remoteOptions(ctx, meter)...)
+	if err != nil {
+		return nil, err
+	}
+	image, err := descriptor.Image()
+	if err != nil {
+		if strings.Contains(err.Error(), "no child with platform") {
+			return nil, fault.Usage("%s has no image for linux/%s", ref, b.arch)
+		}
+		return nil, err
+	}
+	if err := b.checkPlatform(ref.String(), image); err != nil {
+		return nil, err
+	}
+	manifest, err := image.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	for _, layer := range manifest.Layers {
+		meter.total.Add(layer.Size)
+	}
+	return image, nil
+}
+
+// resolveTag returns the digest that a reference has now. A HEAD doesn't count against pull limits.
+func (b *Builder) resolveTag(ctx context.Context, ref name.Reference) (digest string, err error) {
+	if pinned, ok := ref.(name.Digest); ok {
+		return pinned.DigestStr(), nil
+	}
+	options := b.remoteOptions(ctx, remote.DefaultTransport)
+	err = b.retry(ctx, blamesMachine, func() error {
+		if head, err := remote.Head(ref, options...); err == nil {
+			digest = head.Digest.String()
+			return nil
+		}
+		// Not every registry answers a HEAD fully, and only the answer to a GET says what is wrong.
+		descriptor, err := remote.Get(ref, options...)
+		if err == nil {
+			digest = descriptor.Digest.String()
+		}
+		return explainRegistry(ref, err)
+	})
+	return digest, err
+}
+
+func (b *Builder) remoteOptions(ctx context.Context, via http.RoundTripper) []remote.Option {
+	return []remote.Option{
+		remote.WithContext(ctx),
+		remote.WithAuthFromKeychain(authn.DefaultKeychain),
+		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: b.arch}),
+		remote.WithTransport(via),
+		// Our own retries cover these, and a download that breaks off too.
+		remote.WithRetryBackoff(remote.Backoff{Steps: 1}),
+	}
+}
+
+func explainRegistry(ref name.Reference, err error) error {
+	if !blamesMachine(err) {
+		return err
+	}
+	failure := fault.Machine("cannot pull %s: %w", ref, err)
+	var answer *transport.Error
+	if !errors.As(err, &answer) {
+		return failure
+	}
+	switch answer.StatusCode {
+	case http.StatusNotFound:
+		if answer.Request != nil && strings.Contains(answer.Request.URL.Path, "/manifests/") {
+			return fault.Usage("%s does not exist in its registry", ref).WithEvidence(answer.Error()).
+				WithFix("Check the name and the tag. For an image that only Docker has, use --image NAME=REF.")
+		}
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return failure.WithFix("Check the name. If the image is private, run docker login %s.", ref.Context().RegistryStr())
+	}
+	return failure
+}
+
+func blamesMachine(err error) bool {
+	return err != nil && fault.Explain(err).Blame == fault.BlameMachine
+}
+
+// retry repeats an attempt for as long as its failure may pass and pauses are left.
+func (b *Builder) retry(ctx context.Context, mayPass func(error) bool, attempt func() error) error {
+	err := attempt()
+	for _, pause := range b.pauses {
+		if ctx.Err() != nil || !mayPass(err) {
+			break
+		}
+		progress.Note(ctx, "trying again in %s: %v", pause, err)
+		select {
+		case <-time.After(pause):
+			err = attempt()
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return err
+}
