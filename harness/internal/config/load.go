@@ -41,17 +41,19 @@ func LoadProfile(name string, profiles fs.FS) (*Config, error) {
 }
 
 // Profiles returns the names of the built-in profiles, sorted.
-func Profiles(profiles fs.FS) []string {
+func Profiles(profiles fs.FS) []string { return profileNames(profiles, "*.yaml") }
+
+func profileNames(profiles fs.FS, pattern string) []string {
 	if profiles == nil {
 		return nil
 	}
 	// Glob fails only on a malformed pattern.
-	names, _ := fs.Glob(profiles, "*.yaml")
-	for i, file := range names {
-		names[i] = strings.TrimSuffix(file, ".yaml")
+	found, _ := fs.Glob(profiles, pattern)
+	for i, file := range found {
+		found[i] = strings.TrimSuffix(file, ".yaml")
 	}
-	slices.Sort(names)
-	return names
+	slices.Sort(found)
+	return found
 }
 
 // WithGangScheduler returns c with that entry of GangSchedulers merged over it, and leaves c as
@@ -115,7 +117,8 @@ func readLayers(file string, content io.Reader, profiles fs.FS, chain []string) 
 		return []layer{own}, nil
 	}
 	at, name := place{file, extends.Line}, extends.Value
-	if known := Profiles(profiles); !slices.Contains(known, name) {
+	// A file in a subfolder is a part that profiles share: it can be extended, but not chosen.
+	if known := Profiles(profiles); !slices.Contains(known, name) && !slices.Contains(profileNames(profiles, "*/*.yaml"), name) {
 		return nil, at.fault("extends: there is no built-in profile %q", name).WithFix("%s", suggest(name, known))
 	}
 	if slices.Contains(chain, name) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"regexp"
+	"slices"
 	"sort"
 
 	"go.yaml.in/yaml/v3"
@@ -36,8 +37,10 @@ func parse(file string, content io.Reader) (*yaml.Node, error) {
 	roots, err := documents(data)
 	switch {
 	case err != nil:
-		return nil, place{file, failingLine(data, err)}.fault("not valid YAML: %s", libraryPrefix.ReplaceAllString(err.Error(), "")).
-			WithFix("Save as UTF-8, indent with spaces, and quote text that holds `: ` or starts with punctuation.")
+		// Quoting the line shows a tab or a no-break space for what it is.
+		number, text := failingLine(data, err)
+		return nil, place{file, number}.fault("not valid YAML: %s, in %.80q", libraryPrefix.ReplaceAllString(err.Error(), ""), text).
+			WithFix("Save as UTF-8, indent with plain spaces, and quote text that holds `: ` or starts with punctuation.")
 	case len(roots) == 0:
 		return nil, place{file, 1}.fault("the file is empty").WithFix("Start it with `version: %d`.", FormatVersion)
 	case len(roots) > 1:
@@ -69,17 +72,13 @@ var libraryPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
 // failingLine finds how many lines it takes to cause a syntax error. The line in the library's
 // message is often where the enclosing block starts, and some messages have none.
-func failingLine(data []byte, failure error) int {
-	var ends []int
-	end := 0
-	for line := range bytes.Lines(data) {
-		end += len(line)
-		ends = append(ends, end)
-	}
-	return 1 + sort.Search(len(ends)-1, func(i int) bool {
-		_, err := documents(data[:ends[i]])
+func failingLine(data []byte, failure error) (number int, text []byte) {
+	lines := slices.Collect(bytes.Lines(data))
+	last := sort.Search(len(lines)-1, func(i int) bool {
+		_, err := documents(bytes.Join(lines[:i+1], nil))
 		return err != nil && err.Error() == failure.Error()
 	})
+	return last + 1, bytes.TrimRight(lines[last], "\r\n")
 }
 
 // entries yields the keys and values of a mapping.

@@ -1,0 +1,159 @@
+package report
+
+import (
+	"encoding/json"
+	"encoding/xml"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func writtenJUnit(t *testing.T, r *Report) (root junitSuite) {
+	t.Helper()
+	if err := xml.Unmarshal([]byte(written(t, r, "junit.xml")), &root); err != nil {
+		t.Fatal(err)
+	}
+	return root
+}
+
+func TestJUnitCounts(t *testing.T) {
+	strict, lenient := sample(t), sample(t)
+	strict.Diagnosis, lenient.Diagnosis, lenient.Strict = nil, nil, false
+	passed := []Spec{{Suite: "a", State: SpecPassed}}
+	// Each entry is a name with its tests, failures, errors and skips. The first is the total.
+	for name, test := range map[string]struct {
+		report *Report
+		want   []string
+	}{
+		"strict":               {strict, []string{"e2e-runner 6 3 0 1", "rules 4 2 0 0", "smoke 2 1 0 1"}},
+		"gaps and flakes pass": {lenient, []string{"e2e-runner 6 1 0 2", "rules 4 1 0 1", "smoke 2 0 0 1"}},
+		"diagnosed":            {sample(t), []string{"e2e-runner 7 4 0 1", "e2e-runner 1 1 0 0", "rules 4 2 0 0", "smoke 2 1 0 1"}},
+		"passed":               {&Report{Result: Passed, Specs: passed}, []string{"e2e-runner 1 0 0 0", "a 1 0 0 0"}},
+		"failed in no spec":    {&Report{Result: Failed, Specs: passed}, []string{"e2e-runner 2 1 0 0", "e2e-runner 1 1 0 0", "a 1 0 0 0"}},
+		"error":                {&Report{Result: Error}, []string{"e2e-runner 1 0 1 0", "e2e-runner 1 0 1 0"}},
+		"interrupted":          {&Report{Result: Interrupted}, []string{"e2e-runner 1 0 1 0", "e2e-runner 1 0 1 0"}},
+	} {
+		root := writtenJUnit(t, test.report)
+		var got []string
+		for _, s := range append([]junitSuite{root}, root.Suites...) {
+			got = append(got, fmt.Sprintf("%s %d %d %d %d", s.Name, s.Tests, s.Failures, s.Errors, s.Skipped))
+		}
+		if diff := cmp.Diff(test.want, got); diff != "" {
+			t.Errorf("%s:\n%s", name, diff)
+		}
+	}
+}
+
+func TestJUnitExplainsFailures(t *testing.T) {
+	wantInOrder(t, written(t, sample(t), "junit.xml"),
+		`<failure message="The controller panicked.">`, "queue.go:88", "Fix: Read its previous log.",
+		`<failure message="Expected no pods">`, "At: rules/ignored.go:41",
+		"known gap: The field can be edited.", "known gap closed: batch-mutable")
+}
+
+// The files are the output of pytest 9.1.1, Ginkgo 2.34.0, go-junit-report 2.1.0 and gotestsum
+// 1.13.0, with shorter paths.
+func TestReadJUnitOfRealTools(t *testing.T) {
+	const pkg = "example.com/jobs/plain "
+	type outcome struct {
+		name    string
+		state   SpecState
+		message string
+	}
+	for tool, want := range map[string][]outcome{
+		"pytest": {
+			{"test_jobs test_trains[1]", SpecPassed, ""},
+			{"test_jobs test_trains[2]", SpecFailed, "assert 2 == 1\nworkers = 2"},
+			{"test_jobs test_gpu", SpecSkipped, "needs a GPU"},
+			{"test_jobs test_elastic", SpecSkipped, "not implemented"},
+			{"test_jobs test_cleanup", SpecFailed, "test_jobs.py:21"},
+			{"test_jobs test_cleanup (2)", SpecFailed, "namespace was not deleted"},
+		},
+		"ginkgo": {
+			{"Jobs [It] a job trains [slow]", SpecPassed, ""},
+			{"Jobs [It] a job resumes", SpecFailed, "still suspended"},
+			{"Jobs [It] a job uses a GPU", SpecSkipped, "needs a GPU"},
+			{"Jobs [It] a job scales", SpecSkipped, "pending"},
+			{"Jobs [AfterSuite]", SpecFailed, "cluster is gone"},
+		},
+		"go-junit-report": {
+			{pkg + "TestTrains", SpecFailed, "Failed"},
+			{pkg + "TestTrains/one_worker", SpecPassed, ""},
+			{pkg + "TestTrains/two_workers", SpecFailed, "loss did not fall"},
+			{pkg + "TestGPU", SpecSkipped, "needs a GPU"},
+			{"example.com/jobs/broken [build failed]", SpecFailed, "undefined: missing"},
+		},
+		"gotestsum": {
+			{"TestMain", SpecFailed, "build failed"},
+			{pkg + "TestTrains/two_workers", SpecFailed, "loss did not fall"},
+			{pkg + "TestTrains", SpecFailed, "--- FAIL"},
+			{pkg + "TestGPU", SpecSkipped, "needs a GPU"},
+			{pkg + "TestTrains/one_worker", SpecPassed, ""},
+		},
+	} {
+		specs, err := ReadJUnit(strings.NewReader(contentOf(t, "testdata/"+tool+".xml")), "upstream")
+		if err != nil || len(specs) != len(want) {
+			t.Fatalf("%s: %d specs, want %d; error: %v", tool, len(specs), len(want), err)
+		}
+		for i, got := range specs {
+			if got.Name != want[i].name || got.State != want[i].state || !strings.Contains(got.Message, want[i].message) {
+				t.Errorf("%s: got %+v, want %+v", tool, got, want[i])
+			}
+		}
+	}
+}
+
+const nestedJUnit = "\ufeff" + `<testsuite><testcase name="a" time="1.5"/><testsuite>
+<testcase name="a (2)" time="NaN"/><testcase name="a" time="Inf"><skipped/><error/></testcase></testsuite></testsuite>`
+
+func TestReadJUnitWithNestedSuitesAndRepeatedNames(t *testing.T) {
+	got, err := ReadJUnit(strings.NewReader(nestedJUnit), "s")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []Spec{
+		{ID: SpecID("s", "a"), Suite: "s", Name: "a", State: SpecPassed, Seconds: 1.5},
+		{ID: SpecID("s", "a (2)"), Suite: "s", Name: "a (2)", State: SpecPassed},
+		{ID: SpecID("s", "a (3)"), Suite: "s", Name: "a (3)", State: SpecFailed},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestReadJUnitRefuses(t *testing.T) {
+	for want, content := range map[string]string{
+		"it holds no XML":       "PASS\n",
+		"it starts with <html>": "<html></html>",
+		"unexpected EOF":        `<testsuite><testcase name="a"/>`,
+		"the limit of 64 MiB":   strings.Repeat(" ", maxInputBytes+1),
+	} {
+		if _, err := ReadJUnit(strings.NewReader(content), "s"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+// FuzzReadJUnit checks that whatever is read has distinct IDs and can be written again.
+func FuzzReadJUnit(f *testing.F) {
+	f.Add(nestedJUnit)
+	f.Add(`<testsuites><testsuite><testcase classname="c" name="[AfterSuite]"><failure message="m"><![CDATA[<]]></failure></testcase></testsuite></testsuites>`)
+	f.Fuzz(func(t *testing.T, content string) {
+		specs, err := ReadJUnit(strings.NewReader(content), "s")
+		if err != nil {
+			return
+		}
+		seen := map[string]bool{}
+		for _, spec := range specs {
+			if seen[spec.ID] {
+				t.Errorf("%q repeats an ID", spec.Name)
+			}
+			seen[spec.ID] = true
+		}
+		if _, err := json.Marshal(Report{Specs: specs}); err != nil {
+			t.Error(err)
+		}
+	})
+}

@@ -1,0 +1,121 @@
+package report
+
+import (
+	"fmt"
+	"html"
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+func TestVerdict(t *testing.T) {
+	gap := Spec{State: SpecKnownGap}
+	for want, r := range map[string]*Report{
+		"ERROR: no specs ran": {Result: Error},
+		"PASSED: 1 passed, 2 known gaps; with 2 stand-ins": {
+			Result: Passed, Specs: []Spec{gap, {State: SpecPassed}, gap}, Substitutions: make([]Substitution, 2),
+		},
+		"FAILED: 1 failed, 2 passed, 1 flaky (failing under --strict), 1 known gap (failing under --strict), 1 skipped; " +
+			"1 known gap closed; with 1 stand-in": sample(t),
+	} {
+		if got := r.Verdict(); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestSummary(t *testing.T) {
+	wantInOrder(t, written(t, sample(t), "summary.md"),
+		"# FAILED: 1 failed", "queue v2.3.0, commit 0123456789ab, with uncommitted edits, offline, in 1m36s",
+		"**Cause:** The controller panicked.", "```text\npanic: assignment", "**Fix:** Read its previous log.",
+		"### rules: Queue is left alone after a restart", "Found queue-0", "rules/ignored.go:41", "specs/restart",
+		"## Known gaps", "| rules | Queue refuses an edit | The field can be edited. |",
+		"## Closed gaps", "| batch-mutable | rules | Batch refuses an edit |",
+		"## Flaky specs", "Timed out once.",
+		"| Kind | ignored | immutable |\n| --- | --- | --- |\n| Batch |  | passed |\n| Queue | **failed** | **known-gap** |\n\n## Stages",
+		"| load/controller | done | 20.0s | 4.5s | 10KiB sent, 2MiB skipped |",
+		"| 111111111111 | yes |", "example.com/proxy:1@sha256:3333",
+		"| busybox:1.37 | a minimal Debian |")
+}
+
+func TestWorstStateWinsACell(t *testing.T) {
+	labels := []string{"kind:a", "rule:b"}
+	order := []SpecState{SpecFailed, SpecKnownGap, SpecFlaky, SpecSkipped, SpecPassed}
+	for i, first := range order {
+		for j, second := range order {
+			r := Report{Specs: []Spec{{State: first, Labels: labels}, {State: second, Labels: labels}}}
+			if got := r.matrices()[0].State("a", "b"); got != order[min(i, j)] {
+				t.Errorf("%s and %s give %s", first, second, got)
+			}
+		}
+	}
+}
+
+func TestPage(t *testing.T) {
+	wantInOrder(t, written(t, sample(t), "report.html"),
+		"<h1>FAILED: 1 failed", "The controller panicked.", "Found queue-0", `href="./specs/restart/"`,
+		"cluster/main", "build/controller", "load/controller", "margin-left: 20.94%; width: 4.71%", "10KiB sent",
+		`<td>Queue</td><td class="state failed">failed</td><td class="state known-gap">`,
+		"The field can be edited.", "batch-mutable", "Scaling came in 2.4.", "example.com/proxy:1", "a minimal Debian")
+}
+
+// reportOf has the same text in every field that holds users' text, and n of everything.
+func reportOf(text string, n int) *Report {
+	r := &Report{Result: Failed, Subject: Subject{Profile: text, Version: text, Commit: text}}
+	for i := range n {
+		for _, state := range worstFirst {
+			r.Specs = append(r.Specs, Spec{
+				Suite: text, Name: text, State: state, Message: text, Location: text, ClosedGap: text, Artifacts: text,
+				Labels: []string{fmt.Sprint("kind:", text, i), "rule:" + text},
+			})
+		}
+		r.Stages = append(r.Stages, Stage{Name: text})
+		r.Images = append(r.Images, Image{Name: text, Reference: text, ID: text, Digest: text})
+		r.Substitutions = append(r.Substitutions, Substitution{text, text})
+		r.Diagnosis = append(r.Diagnosis, Diagnosis{text, text, text})
+	}
+	return r
+}
+
+const (
+	awkward = "<img src=x> \x1b[31mred\x1b[0m \x1b[2J \x00 \xff a|b\\ ]]> &amp; [c](d)\r\n```\n# é"
+	// awkwardShown is what a reader should see of it.
+	awkwardShown = "<img src=x> red \\x1b[2J \\x00 \ufffd a|b\\ ]]> &amp; [c](d)\n```\n# é"
+)
+
+func TestTextStaysText(t *testing.T) {
+	r := reportOf(awkward, 1)
+	t.Run("summary.md", func(t *testing.T) {
+		const escaped = `\<img src=x\> red \\x1b\[2J \\x00 ` + "\ufffd" + ` a\|b\\ \]\]\> \&amp; \[c\](d) ` + "\\`\\`\\` \\# é"
+		summary, fenced := written(t, r, "summary.md"), "````text\n"+awkwardShown+"\n````\n"
+		wantInOrder(t, summary, fenced, "| "+escaped+" | "+escaped+" |")
+		if rest := strings.NewReplacer(fenced, "", `\<img`, "").Replace(summary); strings.Contains(rest, "<img") {
+			t.Errorf("markup in:\n%s", rest)
+		}
+	})
+	t.Run("report.html", func(t *testing.T) {
+		page := written(t, r, "report.html")
+		wantInOrder(t, html.UnescapeString(page), "<pre>"+awkwardShown+"</pre>")
+		if strings.Contains(page, "<img") || strings.ContainsAny(page, "\x00\x1b") || !utf8.ValidString(page) {
+			t.Errorf("markup or control characters in:\n%s", page)
+		}
+	})
+	t.Run("junit.xml", func(t *testing.T) {
+		root := writtenJUnit(t, r)
+		failed := root.Suites[1].Cases[0]
+		if failed.Name != awkwardShown || !strings.HasPrefix(failed.Failures[0].Text, awkwardShown) {
+			t.Errorf("got %q", failed)
+		}
+	})
+}
+
+func TestSummaryFitsAStepSummary(t *testing.T) {
+	summary, err := renderMarkdown(reportOf("x"+strings.Repeat("é|", 3000), 120))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(summary) >= 1<<20 || !utf8.Valid(summary) {
+		t.Errorf("%d bytes, valid UTF-8: %t", len(summary), utf8.Valid(summary))
+	}
+	wantInOrder(t, string(summary), "## Diagnosis", "bytes left out", "more left out", "## Failed specs", "## Stand-ins")
+}
