@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
@@ -53,7 +54,7 @@ func (d Dependency) MainModule(ctx context.Context, cache string) (string, error
 		cmd := Command(ctx, draft, args...)
 		cmd.Env = append(cmd.Env, "GOWORK=off")
 		if err := proc.Run(cmd); err != nil {
-			return d.unavailable(err, withoutDownloads(fault.Explain(err).Evidence))
+			return d.unavailable(ctx, err, withoutDownloads(fault.Explain(err).Evidence))
 		}
 		return nil
 	})
@@ -73,14 +74,22 @@ func (d Dependency) Files(ctx context.Context, cache string) (string, error) {
 		return "", fmt.Errorf("reading the output of go mod download: %w", err)
 	}
 	if runErr != nil {
-		return "", d.unavailable(runErr, module.Error)
+		return "", d.unavailable(ctx, runErr, module.Error)
 	}
 	return module.Dir, nil
 }
 
-func (d Dependency) unavailable(err error, evidence string) error {
-	if strings.Contains(evidence, "unknown revision") || strings.Contains(evidence, "invalid version") {
+var noSuchVersion = regexp.MustCompile(`unknown revision|invalid version|reading \S+: (404|410)`)
+
+func (d Dependency) unavailable(ctx context.Context, err error, evidence string) error {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case machineTrouble.MatchString(evidence):
+	case noSuchVersion.MatchString(evidence):
 		return fault.Usage("%s has no version %s", d.Path, d.Version).WithEvidence(evidence)
+	case strings.Contains(evidence, "does not contain package"):
+		return fault.Usage("%s@%s lacks one of the tools %q", d.Path, d.Version, d.Tools).WithEvidence(evidence)
 	}
 	return fault.Machine("cannot get %s@%s: %w", d.Path, d.Version, err).WithEvidence(evidence)
 }

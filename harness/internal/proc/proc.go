@@ -8,6 +8,7 @@ import (
 	"io"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync"
 	"syscall"
@@ -31,16 +32,21 @@ func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 }
 
 // Run runs a Command. A failure blames the machine, wraps the *exec.ExitError if there is one, and
-// has the end of the output as evidence. Standard output counts only if the caller didn't take it.
+// has the end of the output as evidence. Standard output counts unless the caller takes it alone.
 func Run(cmd *exec.Cmd) error {
 	output := &tail{}
+	switch {
+	case cmd.Stderr == nil:
+		cmd.Stderr = output
+	case reflect.ValueOf(cmd.Stderr).Comparable() && cmd.Stderr == cmd.Stdout:
+		// Package exec writes from one goroutine only as long as the two stay equal.
+		cmd.Stderr = io.MultiWriter(cmd.Stderr, output)
+		cmd.Stdout = cmd.Stderr
+	default:
+		cmd.Stderr = io.MultiWriter(cmd.Stderr, output)
+	}
 	if cmd.Stdout == nil {
 		cmd.Stdout = output
-	}
-	if cmd.Stderr == nil {
-		cmd.Stderr = output
-	} else {
-		cmd.Stderr = io.MultiWriter(cmd.Stderr, output)
 	}
 	err := cmd.Run()
 	if err == nil {
@@ -51,8 +57,12 @@ func Run(cmd *exec.Cmd) error {
 		return fault.Machine("%w", err).WithFix("Install %s and put it on PATH.", name)
 	}
 	if cmd.Process != nil {
-		// Whatever the program started must not outlive its failure.
+		// Whatever the program started must not outlive it.
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+	}
+	if errors.Is(err, exec.ErrWaitDelay) {
+		// The program succeeded, and only something that it started kept its output open.
+		return nil
 	}
 	return fault.Machine("%s: %w", name, err).WithEvidence(output.String())
 }
