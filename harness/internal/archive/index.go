@@ -50,28 +50,36 @@ func (c *Catalog) indexedImages(arch string) ([]Image, error) {
 	return images, nil
 }
 
-// Resolve returns the image that a manifest describes, or an index's image for linux/arch.
-func (c *Catalog) Resolve(digest v1.Hash, arch string) (Image, error) {
+// Manifest returns the manifest that has this digest, or an index's manifest for linux/arch.
+func (c *Catalog) Manifest(digest v1.Hash, arch string) (v1.Manifest, error) {
 	var document struct {
+		v1.Manifest
 		Manifests []v1.Descriptor
-		Config    *v1.Descriptor
-		Layers    []v1.Descriptor
 	}
 	if _, err := c.decode(BlobName(digest), &document); err != nil {
+		return v1.Manifest{}, err
+	}
+	if document.Config.Digest.Hex != "" {
+		return document.Manifest, nil
+	}
+	entry, err := c.choose(slices.DeleteFunc(document.Manifests, isAttestation), arch)
+	if err != nil {
+		return v1.Manifest{}, err
+	}
+	return c.Manifest(entry.Digest, arch)
+}
+
+// Resolve returns the image that Manifest describes.
+func (c *Catalog) Resolve(digest v1.Hash, arch string) (Image, error) {
+	manifest, err := c.Manifest(digest, arch)
+	if err != nil {
 		return Image{}, err
 	}
-	if document.Config == nil {
-		entry, err := c.choose(slices.DeleteFunc(document.Manifests, isAttestation), arch)
-		if err != nil {
-			return Image{}, err
-		}
-		return c.Resolve(entry.Digest, arch)
-	}
 	var layers []string
-	for _, layer := range document.Layers {
+	for _, layer := range manifest.Layers {
 		layers = append(layers, BlobName(layer.Digest))
 	}
-	return c.image(BlobName(document.Config.Digest), layers)
+	return c.image(BlobName(manifest.Config.Digest), layers)
 }
 
 // choose picks an index's entry for linux/arch. An index may name platforms that are absent.

@@ -59,6 +59,19 @@ func (e *Engine) Save(ctx context.Context, refs ...string) (io.ReadCloser, error
 	return stream, nil
 }
 
+// Push sends an image to the registry that its name says, without credentials.
+func (e *Engine) Push(ctx context.Context, name string) error {
+	const noCredentials = "e30=" // {} in base64
+	messages, err := e.api.ImagePush(ctx, name, image.PushOptions{RegistryAuth: noCredentials})
+	if err == nil {
+		err = follow(messages)
+	}
+	if err != nil {
+		return failed(ctx, err, "push "+name)
+	}
+	return nil
+}
+
 // Tag gives an image another name.
 func (e *Engine) Tag(ctx context.Context, ref, name string) error {
 	if err := e.api.ImageTag(ctx, ref, name); err != nil {

@@ -21,6 +21,7 @@ type Node struct {
 	Name    string
 	Role    string // control-plane, worker or external-load-balancer
 	IP      string // reachable from other containers, not always from the host
+	Gateway string // the engine's machine, as the node sees it
 	Running bool
 }
 
@@ -37,23 +38,24 @@ func (e *Engine) Nodes(ctx context.Context, cluster string) ([]Node, error) {
 		if len(summary.Names) == 0 {
 			continue // It is being removed.
 		}
+		ip, gateway := addresses(summary)
 		nodes = append(nodes, Node{
 			ID: summary.ID, Name: strings.TrimPrefix(summary.Names[0], "/"), Role: summary.Labels[roleLabel],
-			IP: address(summary), Running: summary.State == container.StateRunning,
+			IP: ip, Gateway: gateway, Running: summary.State == container.StateRunning,
 		})
 	}
 	slices.SortFunc(nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
 	return nodes, nil
 }
 
-func address(summary container.Summary) (ip string) {
+func addresses(summary container.Summary) (ip, gateway string) {
 	if summary.NetworkSettings == nil {
-		return ""
+		return "", ""
 	}
 	for name, network := range summary.NetworkSettings.Networks {
 		if ip == "" || name == kindNetwork {
-			ip = network.IPAddress
+			ip, gateway = network.IPAddress, network.Gateway
 		}
 	}
-	return ip
+	return ip, gateway
 }

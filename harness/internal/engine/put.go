@@ -138,7 +138,7 @@ func (e *Engine) load(ctx context.Context, write func(io.Writer) error) error {
 	}()
 	response, err := e.api.ImageLoad(ctx, reader, client.ImageLoadWithQuiet(true))
 	if err == nil {
-		err = follow(response.Body, func() {})
+		err = follow(response.Body)
 	}
 	_ = reader.Close()
 	if writeErr := <-written; writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
@@ -151,7 +151,7 @@ func (e *Engine) load(ctx context.Context, write func(io.Writer) error) error {
 }
 
 // follow reads the engine's progress messages to their end. A failure arrives as one of them.
-func follow(messages io.ReadCloser, onMessage func()) error {
+func follow(messages io.ReadCloser) error {
 	defer func() { _ = messages.Close() }()
 	decoder := json.NewDecoder(messages)
 	for {
@@ -164,6 +164,5 @@ func follow(messages io.ReadCloser, onMessage func()) error {
 		if message.ErrorDetail.Message != "" {
 			return errors.New(message.ErrorDetail.Message)
 		}
-		onMessage()
 	}
 }

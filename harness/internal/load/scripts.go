@@ -1,0 +1,56 @@
+package load
+
+// The scripts that run in a node. Each exec costs tens of milliseconds, so one script does several
+// things. Names reach them only as arguments.
+
+const prelude = `set -eo pipefail
+export CONTAINERD_NAMESPACE=k8s.io
+snapshotter=$(sed -En "s/^\s*snapshotter\s*=\s*[\"']([^\"']+)[\"'].*/\1/p" /etc/containerd/config.toml)
+snapshotter=${snapshotter%%$'\n'*}
+export CONTAINERD_SNAPSHOTTER=${snapshotter:-overlayfs}
+`
+
+// stateScript prints what parseState reads.
+const stateScript = `
+stat --file-system --format '%i %a %S' /var/lib/containerd
+ctr snapshots ls
+crictl --timeout 1m images --output json
+`
+
+// importScript imports standard input, or what comes from ADDRESS PORT once it has been told TOKEN.
+// containerd 2 discards layers, and accepts absent ones, only with --local; early versions have neither flag.
+const importScript = `
+flags=()
+help=$(ctr images import --help)
+for flag in --local --discard-unpacked-layers; do
+  if [[ $help == *" $flag "* ]]; then flags+=("$flag"); fi
+done
+if (($#)); then
+  exec 0<>"/dev/tcp/$1/$2"
+  echo "$3" >&0
+fi
+exec ctr images import "${flags[@]}" -
+`
+
+// reachScript succeeds if the node can connect to ADDRESS PORT.
+const reachScript = `timeout 1 bash -c ': <"/dev/tcp/$0/$1"' "$@"`
+
+// changeScript takes pairs of a verb and its arguments, which hold no spaces but those between them.
+const changeScript = `
+set -f
+while (($#)); do
+  case $1 in
+  alias) ctr images tag $2 2>/dev/null || true ;;
+  tag) ctr images tag --force $2 ;;
+  untag) ctr images rm $2 ;;
+  remove) crictl --timeout 5m rmi $2 ;;
+  collect) ctr leases create --expires 1m --id "$2" && ctr leases delete --sync "$2" ;;
+  esac >/dev/null
+  shift 2
+done
+`
+
+// unpackingScript prints something that changes for as long as a layer is being unpacked.
+const unpackingScript = `ctr snapshots usage -b | sed -n '/^extract-/p'`
+
+const containersScript = `crictl --timeout 1m ps --all --output json`

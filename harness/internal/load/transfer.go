@@ -1,0 +1,98 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// transfer reads the source once and imports it into each node that doesn't hold all its images.
+// It returns the images, and the bytes sent to each node.
+func (l *Loader) transfer(parent context.Context, b batch, states []*state) ([]*image, []int64, error) {
+	sent := make([]int64, len(l.nodes))
+	watch := &watchdog{limit: l.stall}
+	ctx, stop := watch.guard(parent)
+	defer stop(nil)
+
+	c := newConvoy(b.images, watch)
+	lanes, links := map[int]*lane{}, map[int]*link{}
+	for i, n := range l.nodes {
+		if b.once || slices.ContainsFunc(b.images, func(img *image) bool { return !states[i].holds(img) }) {
+			links[i] = newLink(n)
+			lanes[i] = c.addLane(n.Name, states[i], links[i])
+		}
+	}
+	if len(links) == 0 {
+		return b.images, sent, nil
+	}
+
+	var complete atomic.Bool // The source has been read, so c.images is final and a node may have recorded them.
+	var imports sync.WaitGroup
+	for i, link := range links {
+		large := b.once || c.planned > directAbove
+		imports.Go(func() {
+			importing, finished := context.WithCancel(ctx)
+			defer finished()
+			go watchUnpacking(importing, link.node, watch, &complete)
+			if err := link.runImport(importing, large); err != nil && ctx.Err() == nil {
+				stop(link.node.importFailed(ctx, err))
+				if complete.Load() {
+					link.node.forget(ctx, states[i], c.images)
+				}
+			}
+		})
+	}
+	// A read of the source may block beyond the reach of ctx, so only a clean end waits for it.
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		err := b.read(ctx, c)
+		if err == nil {
+			complete.Store(true)
+			err = c.finish()
+		}
+		if err != nil && !errors.Is(err, errLinkClosed) {
+			stop(err)
+			return
+		}
+		watch.await("the nodes unpacked nothing")
+		for _, link := range links {
+			link.end()
+		}
+	}()
+	imports.Wait()
+	if ctx.Err() != nil {
+		awaitBriefly(written)
+		return nil, nil, context.Cause(ctx)
+	}
+	<-written
+	for i, lane := range lanes {
+		sent[i] = lane.sent
+	}
+	return c.images, sent, nil
+}
+
+// awaitBriefly gives a source that has been cancelled the time to clean up.
+func awaitBriefly(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-time.After(cleanupTimeout):
+	}
+}
+
+// watchUnpacking counts a growing snapshot as progress, since no bytes move while a node unpacks.
+func watchUnpacking(ctx context.Context, n *node, watch *watchdog, complete *atomic.Bool) {
+	var last string
+	every(ctx, watch.limit/checksPerWait, func() {
+		if !complete.Load() {
+			return
+		}
+		if now, err := n.run(ctx, unpackingScript); err == nil && string(now) != last {
+			last = string(now)
+			watch.await("node " + n.Name + " unpacked nothing")
+		}
+	})
+}
