@@ -40,6 +40,10 @@ func (v *validator) check(value any, at setting) {
 		if _, err := regexp.Compile(value.Pattern); err != nil {
 			v.refuse(at.key("pattern"), "Write a Go regular expression, in single quotes.", "%.200q", err)
 		}
+	case Condition:
+		if value.Suite != "" {
+			refer(v, at.key("suite"), value.Suite, "suites", c.Suites)
+		}
 	case Module:
 		v.checkModule(value, at)
 	case Cluster:

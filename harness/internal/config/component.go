@@ -11,6 +11,8 @@ type Component struct {
 	Kustomize      *Kustomize `json:"kustomize,omitempty"`
 	// Probes are objects, created as a server-side dry run until the webhooks answer for them.
 	Probes []map[string]any `json:"probes,omitempty"`
+	// When, if it does not hold, leaves the component out.
+	When *Condition `json:"when,omitempty"`
 }
 
 // Kustomize installs rendered kustomizations with server-side apply.
@@ -25,6 +27,8 @@ type Kustomize struct {
 type Patch struct {
 	Target PatchTarget `json:"target"`
 	Patch  string      `json:"patch"`
+	// When, if it does not hold, leaves the patch out.
+	When *Condition `json:"when,omitempty"`
 }
 
 // PatchTarget selects objects as kustomize does.

@@ -62,6 +62,14 @@ type FileMatch struct {
 	Pattern string `json:"pattern,omitempty"`
 }
 
+// Condition lets one config serve branches and suites that differ. All that it sets must hold.
+type Condition struct {
+	// Suite must be among those chosen.
+	Suite string `json:"suite,omitempty"`
+	// Source must match in the code under test.
+	Source *FileMatch `json:"source,omitempty"`
+}
+
 // Module is a Go module that is built as a dependency.
 type Module struct {
 	Path    string `json:"path"`

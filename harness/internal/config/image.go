@@ -8,6 +8,8 @@ type Image struct {
 	Offline *Recipe `json:"offline,omitempty"`
 	// Replaces lists repositories, as manifests name them, that this image takes the place of.
 	Replaces []string `json:"replaces,omitempty"`
+	// When, if it does not hold, leaves the image out of every component and suite.
+	When *Condition `json:"when,omitempty"`
 }
 
 // Recipe says how an image is made. It has one builder, or both go and dockerfile, between which

@@ -34,3 +34,22 @@ func Bytes(ctx context.Context, done, total int64) {
 		listener.Bytes(done, total)
 	}
 }
+
+// StageListener hears from several stages, each by its name.
+type StageListener interface {
+	StageNote(stage, text string)
+	StageBytes(stage string, done, total int64)
+}
+
+// WithStage returns a context whose progress goes to listener under a stage's name.
+func WithStage(ctx context.Context, stage string, listener StageListener) context.Context {
+	return With(ctx, named{stage, listener})
+}
+
+type named struct {
+	stage    string
+	listener StageListener
+}
+
+func (n named) Note(text string)        { n.listener.StageNote(n.stage, text) }
+func (n named) Bytes(done, total int64) { n.listener.StageBytes(n.stage, done, total) }

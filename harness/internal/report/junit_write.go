@@ -49,7 +49,7 @@ func renderJUnit(r *Report) ([]byte, error) {
 			cases = append(cases, r.specCase(spec))
 			seconds += spec.Seconds
 		}
-		root.addSuite(printable(suite.Name), seconds, cases)
+		root.addSuite(Printable(suite.Name), seconds, cases)
 	}
 	data, err := xml.MarshalIndent(root, "", "  ")
 	return fmt.Appendf(nil, "%s%s\n", xml.Header, data), err
@@ -69,7 +69,7 @@ func (root *junitSuite) addSuite(name string, seconds float64, cases []junitCase
 }
 
 func (r *Report) specCase(spec Spec) junitCase {
-	c := junitCase{Name: printable(spec.Name), Classname: printable(spec.Suite), Time: junitTime(spec.Seconds)}
+	c := junitCase{Name: Printable(spec.Name), Classname: Printable(spec.Suite), Time: junitTime(spec.Seconds)}
 	message := spec.Message
 	switch spec.State {
 	case SpecKnownGap:
@@ -116,11 +116,11 @@ func (r *Report) runCase() junitCase {
 
 // note has the first line of a message as its headline.
 func note(message, details string) []junitNote {
-	headline, _, _ := strings.Cut(strings.TrimSpace(printable(message)), "\n")
+	headline, _, _ := strings.Cut(strings.TrimSpace(Printable(message)), "\n")
 	return []junitNote{{Message: clip(headline, maxInlineBytes), Text: longText(message + details)}}
 }
 
-func longText(text string) string { return clip(printable(text), maxMessageBytes) }
+func longText(text string) string { return clip(Printable(text), maxMessageBytes) }
 
 func prefixed(prefix, text string) string {
 	if text == "" {

@@ -117,13 +117,13 @@ var (
 
 // inline makes text literal anywhere but at the start of a line.
 func inline(text string) string {
-	oneLine := strings.Join(strings.Fields(printable(text)), " ")
+	oneLine := strings.Join(strings.Fields(Printable(text)), " ")
 	return markup.ReplaceAllString(clip(oneLine, maxInlineBytes), `\$0`)
 }
 
 // block makes text a code block, with a fence that nothing in it can close.
 func block(text string) string {
-	text = clip(strings.TrimRight(printable(text), "\n"), maxBlockBytes)
+	text = clip(strings.TrimRight(Printable(text), "\n"), maxBlockBytes)
 	if text == "" {
 		return ""
 	}

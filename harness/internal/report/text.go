@@ -13,9 +13,9 @@ import (
 
 var colourCode = regexp.MustCompile(`\x1b\[[0-9;:]*m`)
 
-// printable drops a terminal's colours and spells out other control characters, such as \x00.
+// Printable drops a terminal's colours and spells out other control characters, such as \x00.
 // It keeps tabs and line ends.
-func printable(text string) string {
+func Printable(text string) string {
 	text = strings.ReplaceAll(colourCode.ReplaceAllString(text, ""), "\r\n", "\n")
 	var out strings.Builder
 	for _, r := range text {

@@ -23,6 +23,8 @@ type Workspace struct {
 	Dir string
 	// Released says that Dir is a Go module's files, not a checkout.
 	Released bool
+	// ConfigFile is empty for a built-in profile.
+	ConfigFile string
 	// ConfigDir, BuiltinDir and ProfileDir are where paths with those prefixes lead.
 	ConfigDir, BuiltinDir, ProfileDir string
 	// CacheDir is the root of our caches.

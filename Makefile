@@ -1,0 +1,40 @@
+# The runner compiles operators with these settings. Using them here too shares Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
+RUNNER := bin/e2e-runner
+# Cluster tests take turns, since each wants the whole machine. go vet is part of make lint.
+GO_TEST := E2E_OFFLINE=1 go test -p 1 -count=1 -vet=off -ldflags='-s -w'
+
+.PHONY: e2e e2e-all test lint bench cherry-pick build engine offline-tools
+
+e2e: build engine ## Test Kubeflow Trainer on a new cluster. ARGS go to e2e-runner run.
+	@scripts/ensure-offline-tools.sh --if-offline
+	$(RUNNER) run $(ARGS)
+
+test: engine offline-tools ## Run the project's own tests, those on a real engine and cluster included.
+	go -C examples/operator test -vet=off ./...
+	$(GO_TEST) -timeout 40m ./...
+
+e2e-all: build engine offline-tools ## Run all that is too slow for CI.
+	E2E_OFFLINE=1 scripts/e2e-all.sh
+	$(GO_TEST) -timeout 90m -tags long ./...
+
+lint:
+	scripts/lint.sh
+
+bench: build engine offline-tools ## Compare with kind load. ARGS go to the benchmark.
+	E2E_OFFLINE=1 go run ./harness/bench $(ARGS)
+
+cherry-pick: build engine ## Validate REV on each branch in ONTO.
+	@scripts/ensure-offline-tools.sh --if-offline
+	set -f; $(RUNNER) cherry-pick $$(printf -- '--onto=%s ' $$ONTO) $(ARGS) -- $$REV
+
+build:
+	go build -ldflags='-s -w' -o $(RUNNER) ./cmd/e2e-runner
+
+engine:
+	@scripts/ensure-engine.sh
+
+offline-tools:
+	@scripts/ensure-offline-tools.sh

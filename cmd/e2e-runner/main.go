@@ -1,0 +1,23 @@
+// Command e2e-runner tests a change to a Kubernetes operator on a real Kind cluster.
+package main
+
+import (
+	"os"
+
+	"github.com/trainyard-ci/trainyard/harness/cli"
+	"github.com/trainyard-ci/trainyard/harness/testenv"
+	"github.com/trainyard-ci/trainyard/suites/gang"
+	"github.com/trainyard-ci/trainyard/suites/jax"
+	"github.com/trainyard-ci/trainyard/suites/managedby"
+	"github.com/trainyard-ci/trainyard/suites/multikueue"
+	"github.com/trainyard-ci/trainyard/suites/profiles"
+	"github.com/trainyard-ci/trainyard/suites/pytorch"
+)
+
+func main() {
+	os.Exit(cli.Main(cli.Program{
+		Suites:         []testenv.Suite{jax.Suite, pytorch.Suite, managedby.Suite, multikueue.Suite, gang.Suite},
+		Profiles:       profiles.FS,
+		DefaultProfile: profiles.Default,
+	}))
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"os"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/build"
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+)
+
+const (
+	// nodeRegistry serves Kind's node images, which every run with a registry needs.
+	nodeRegistry      = "registry-1.docker.io"
+	defaultStoreLimit = 20e9
+	mostWorkers       = 32
+	mostProcs         = 64
+)
+
+// sharedFlags are the same on every command that reads a config, so that one set of flags serves
+// plan, up, test and down alike.
+type sharedFlags struct {
+	options pipeline.Options
+	workers int
+	builder choiceValue
+	images  []string
+}
+
+func addSharedFlags(cmd *cobra.Command) *sharedFlags {
+	s := &sharedFlags{builder: choiceValue{choices: []string{"go", "dockerfile"}}}
+	o, flags := &s.options, cmd.Flags()
+	o.StoreLimit = defaultStoreLimit
+	flags.SortFlags = false
+	flags.StringVar(&o.Source.Dir, "source", "", "`DIR` of the code under test (default: this repository if it has a config or a profile, else a release)")
+	flags.StringVar(&o.Source.ConfigFile, "config", "", "config `FILE` (default: e2e.yaml in the code under test)")
+	flags.StringVar(&o.Source.Profile, "profile", "", "`NAME` of a built-in config")
+	flags.StringVar(&o.Source.Release, "release", "", "`VERSION` of the profile's operator to test, in place of a checkout")
+	flags.StringVar(&o.Source.GangScheduler, "gang-scheduler", "none", "`NAME` of a gang scheduler in the config, such as scheduler-plugins or volcano")
+	flags.StringVar(&o.Kubernetes, "kubernetes", "", "Kubernetes `VERSION` (default: the config's, or 1.34.3)")
+	flags.StringVar(&o.NodeImage, "node-image", "", "node image `REF`, in place of a Kubernetes version")
+	flags.IntVar(&s.workers, "workers", 0, "nodes beside the control plane (default: the config's, or 1)")
+	flags.StringVar(&o.Cluster, "cluster", "", "`NAME` of the Kind cluster; one that is not ours is used but never deleted")
+	flags.BoolVar(&o.Keep, "keep", false, "leave the cluster up, and use it again next time")
+	flags.Var(&s.builder, "builder", "builder for an image that has both recipes (default go)")
+	flags.StringSliceVar(&s.images, "image", nil, "`NAME=REF`: use this image in place of building it; with build, tag the result so")
+	flags.Var((*sizeValue)(&o.DiskBudget), "disk-budget", "most disk that loaded images may take, on all nodes together")
+	flags.Var((*sizeValue)(&o.StoreLimit), "store-limit", "size to trim the layer store to after a run")
+	flags.StringArrayVar(&o.Focus, "focus", nil, "run only specs whose name matches this `REGEXP`")
+	flags.StringVar(&o.LabelFilter, "label-filter", "", "run only specs whose labels match this Ginkgo `EXPRESSION`")
+	flags.IntVar(&o.Procs, "procs", 1, "specs to run at once")
+	flags.BoolVar(&o.Strict, "strict", false, "fail on known gaps")
+	flags.StringVar(&o.Artifacts, "artifacts", "", "`DIR` for reports and logs (default: a new folder in the cache)")
+	return s
+}
+
+// resolve checks the flags and returns them as a run's options.
+func (s *sharedFlags) resolve(a *app, cmd *cobra.Command, suites []string) (options pipeline.Options, err error) {
+	options = s.options
+	options.Suites, options.Builder = suites, s.builder.value
+	if cmd.Flags().Changed("workers") {
+		options.Workers = &s.workers
+	}
+	if s.workers < 0 || s.workers > mostWorkers {
+		return options, fault.Usage("--workers %d is not between 0 and %d", s.workers, mostWorkers)
+	}
+	if options.Procs < 1 || options.Procs > mostProcs {
+		return options, fault.Usage("--procs %d is not between 1 and %d", options.Procs, mostProcs)
+	}
+	if options.Images, err = parseImages(s.images); err != nil {
+		return options, err
+	}
+	options.Source.Profiles, options.Source.DefaultProfile = a.program.Profiles, a.program.DefaultProfile
+	if options.Source.WorkDir, err = os.Getwd(); err != nil {
+		return options, err
+	}
+	options.Source.CacheDir, err = cachedir.Root()
+	return options, err
+}
+
+// resolveForWork is resolve for the commands that fetch things, and so must know from where.
+func (s *sharedFlags) resolveForWork(a *app, cmd *cobra.Command, suites []string) (pipeline.Options, error) {
+	options, err := s.resolve(a, cmd, suites)
+	if err != nil {
+		return options, err
+	}
+	options.Offline = a.offline
+	// On a hosted runner a name that does not resolve is an outage, which must not pass on stand-ins.
+	if !cmd.Flags().Changed("offline") && os.Getenv("GITHUB_ACTIONS") != "true" && !build.RegistryResolves(cmd.Context(), nodeRegistry) {
+		a.display.Line("%s does not resolve: going offline", nodeRegistry)
+		options.Offline = true
+	}
+	return options, nil
+}
+
+func parseImages(pairs []string) (map[string]string, error) {
+	images := map[string]string{}
+	for _, pair := range pairs {
+		name, ref, ok := strings.Cut(strings.TrimSpace(pair), "=")
+		if !ok || name == "" {
+			return nil, fault.Usage("--image %q is not NAME=REF", pair)
+		}
+		if _, err := reference.ParseAnyReference(ref); err != nil {
+			return nil, fault.Usage("--image %s: %q is not an image: %w", name, ref, err)
+		}
+		if earlier, repeated := images[name]; repeated && earlier != ref {
+			return nil, fault.Usage("--image names %s twice, as %s and as %s", name, earlier, ref)
+		}
+		images[name] = ref
+	}
+	return images, nil
+}

@@ -1,0 +1,75 @@
+// Package cli is the e2e-runner command line. Only Main is stable API.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/display"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun"
+	"github.com/trainyard-ci/trainyard/harness/testenv"
+)
+
+const exitInterrupted = 130
+
+// Program is what a build of the runner has compiled in.
+type Program struct {
+	Suites []testenv.Suite
+	// Profiles holds NAME.yaml for each built-in profile, and the files that they refer to.
+	Profiles fs.FS
+	// DefaultProfile is tested when nothing names or suggests another.
+	DefaultProfile string
+}
+
+// exitCode ends the program with a code, for a command that has already said why.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+// Main runs the process's command line and returns its exit code. Call it first in main: specs run
+// in a second process of the same executable.
+func Main(program Program) int {
+	// The Kubernetes libraries would log into the progress display.
+	klog.SetLogger(logr.Discard())
+	ctrllog.SetLogger(logr.Discard())
+	if specrun.IsChild() {
+		suites := map[string]func(){}
+		for _, suite := range program.Suites {
+			suites[suite.Name] = suite.Specs
+		}
+		return specrun.Child(suites)
+	}
+
+	// Further signals are ignored, so that a second Ctrl-C cannot leave a cluster behind.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// A reader that goes away, such as head, must not end us before the teardown either.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	a := &app{program: program, stdout: os.Stdout, display: display.New(os.Stderr)}
+	defer a.display.Close()
+	command, err := newRootCommand(a).ExecuteContextC(ctx)
+	var code exitCode
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &code):
+		return int(code)
+	case ctx.Err() != nil:
+		a.display.Line("interrupted")
+		return exitInterrupted
+	case !a.parsed:
+		err = fault.Usage("%w", err).WithFix("See %s --help.", command.CommandPath())
+	}
+	return int(a.display.Failure(err))
+}

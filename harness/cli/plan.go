@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+)
+
+func newPlanCommand(a *app) *cobra.Command {
+	return newPipelineCommand(a, &cobra.Command{
+		Use:   "plan [SUITE...]",
+		Short: "Check the config and show what run would do; needs no engine",
+	}, func(ctx context.Context, options pipeline.Options) error {
+		plan, err := pipeline.NewPlan(ctx, options)
+		if err != nil {
+			return err
+		}
+		a.display.Planned(plan)
+		return a.print(plan, describePlan(plan))
+	})
+}
+
+func describePlan(plan *pipeline.Plan) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	row := func(verb, name, detail string) { _, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", verb, name, detail) }
+	for _, cluster := range plan.Clusters {
+		image := cmp.Or(cluster.NodeImage, "a stand-in node image for Kubernetes "+cluster.Kubernetes)
+		row("cluster", cluster.Key, fmt.Sprintf("%d × %s", cluster.Workers+1, image))
+	}
+	for _, image := range plan.Images {
+		row("build", image.Name, image.From)
+	}
+	for _, cluster := range plan.Clusters {
+		for _, component := range cluster.Components {
+			row("deploy", component, "on "+cluster.Key)
+		}
+	}
+	for _, name := range plan.Suites {
+		detail := "compiled specs"
+		if command := plan.Workspace.Config.Suites[name].Command; command != nil {
+			detail = fmt.Sprintf("%q", command.Run)
+		}
+		row("test", name, detail)
+	}
+	for _, spec := range plan.Skipped {
+		row("skip", spec.Suite, spec.Name+": "+spec.Message)
+	}
+	_ = table.Flush()
+	return text.String()
+}

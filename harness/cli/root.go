@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/display"
+)
+
+// app is what all commands share.
+type app struct {
+	program Program
+	// stdout takes results, and display all else.
+	stdout  io.Writer
+	display *display.Display
+	output  choiceValue
+	offline bool
+	// parsed says that the command line was understood, so a later error is not about its form.
+	parsed bool
+}
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "e2e-runner",
+		Short: "Test a change to a Kubernetes operator on a real Kind cluster",
+		Long: `Test a change to a Kubernetes operator on a real Kind cluster.
+
+Each flag can be set in the environment too: --node-image is E2E_NODE_IMAGE.
+
+Exit codes: 0 passed, 1 the change is at fault, 2 the command line or config is
+wrong, 3 the machine is at fault, 130 interrupted.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := readEnvironment(cmd.Flags())
+			a.parsed = err == nil
+			return err
+		},
+	}
+	a.output = choiceValue{value: "text", choices: []string{"text", "json"}}
+	root.PersistentFlags().VarP(&a.output, "output", "o", "form of the results on standard output")
+	root.PersistentFlags().BoolVar(&a.offline, "offline", false, "use no registry, and build stand-ins from packages (default: only if the registry's name does not resolve)")
+	root.AddCommand(
+		newRunCommand(a),
+		newUpCommand(a),
+		newTestCommand(a),
+		newDownCommand(a),
+		newWatchCommand(a),
+		newPlanCommand(a),
+		newBuildCommand(a),
+		newNodeImageCommand(a),
+		newVersionCommand(a),
+	)
+	return root
+}
+
+// readEnvironment gives each flag that the command line left alone the value of its variable.
+func readEnvironment(flags *pflag.FlagSet) error {
+	var failures []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		variable := "E2E_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		text := strings.TrimSpace(os.Getenv(variable))
+		if flag.Changed || text == "" || flag.Name == "help" {
+			return
+		}
+		values := []string{text}
+		if _, repeatable := flag.Value.(pflag.SliceValue); repeatable {
+			values = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
+		}
+		for _, value := range values {
+			if err := flags.Set(flag.Name, value); err != nil {
+				failures = append(failures, fmt.Errorf("%s: %w", variable, err))
+			}
+		}
+	})
+	return errors.Join(failures...)
+}
+
+// print writes a command's result: the value as JSON, or else the text.
+func (a *app) print(value any, text string) error {
+	if a.output.value == "json" {
+		encoder := json.NewEncoder(a.stdout)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	}
+	_, err := io.WriteString(a.stdout, text)
+	return err
+}

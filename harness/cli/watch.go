@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+)
+
+func newWatchCommand(a *app) *cobra.Command {
+	return newPipelineCommand(a, &cobra.Command{
+		Use:     "watch [SUITE...]",
+		Short:   "Test on a kept cluster, and again after each saved edit",
+		Example: "  e2e-runner watch managedby --focus 'TrainJob.*immutable'",
+	}, a.watch)
+}
+
+func (a *app) watch(ctx context.Context, options pipeline.Options) error {
+	options.Keep = true
+	plan, err := pipeline.NewPlan(ctx, options)
+	if err != nil {
+		return err
+	}
+	if plan.Workspace.Released {
+		return fault.Usage("there is no checkout to watch").WithFix("Run watch in one, or name one with --source.")
+	}
+	ignored := []string{options.Source.CacheDir}
+	if options.Artifacts != "" {
+		artifacts, err := filepath.Abs(options.Artifacts)
+		if err != nil {
+			return err
+		}
+		ignored = append(ignored, artifacts)
+	}
+	// Watching starts before the first run, so that no edit falls between two.
+	edits, err := source.Watch(ctx, plan.Workspace.Dir, plan.Workspace.ConfigFile, ignored)
+	if err != nil {
+		return err
+	}
+	defer edits.Close()
+	for {
+		var verdict exitCode
+		if err := a.runSuites(ctx, options); ctx.Err() != nil || err != nil && !errors.As(err, &verdict) {
+			return err
+		}
+		a.display.Line("watching %s; Ctrl-C stops", plan.Workspace.Dir)
+		changed, err := edits.Next(ctx)
+		if err != nil {
+			return err
+		}
+		if len(changed) > 1 {
+			a.display.Line("\n%s and %d more changed", changed[0], len(changed)-1)
+		} else {
+			a.display.Line("\n%s changed", changed[0])
+		}
+	}
+}

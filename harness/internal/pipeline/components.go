@@ -1,0 +1,130 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/build"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+)
+
+// rendered is a component that is ready to install.
+type rendered struct {
+	manifests *deploy.Manifests
+	// images must be on the nodes first.
+	images []build.Image
+}
+
+// startComponents starts to install each site's components, each after its images and its needs.
+func (r *run) startComponents(g *graph) (loaded, installed []*task) {
+	renders := map[string]*future[rendered]{}
+	for _, s := range r.sites {
+		installs := map[string]*task{}
+		for _, name := range s.Components {
+			if renders[name] == nil {
+				renders[name] = startFuture(g, func(ctx context.Context) (rendered, error) { return r.render(ctx, name) })
+			}
+			render := renders[name]
+			loads := g.start(func(ctx context.Context) error {
+				component, err := render.get(ctx)
+				if err != nil {
+					return err
+				}
+				return waitAll(ctx, s.loadAll(g, component.images)...)
+			})
+			before := []*task{s.up, loads}
+			for _, need := range r.plan.Workspace.Config.Components[name].Needs {
+				before = append(before, installs[need])
+			}
+			installs[name] = g.start(func(ctx context.Context) error {
+				if err := waitAll(ctx, before...); err != nil {
+					return err
+				}
+				return r.install(ctx, s, name, render.value.manifests)
+			})
+			loaded, installed = append(loaded, loads), append(installed, installs[name])
+		}
+	}
+	return loaded, installed
+}
+
+// render checks a component's manifests while its images build, and then puts the images in.
+func (r *run) render(ctx context.Context, name string) (rendered, error) {
+	var draft *deploy.Manifests
+	err := r.record.stage(ctx, "render/"+name, func(ctx context.Context, _ *report.Stage) (err error) {
+		draft, err = r.plan.Draft(ctx, name)
+		return err
+	})
+	if err != nil {
+		return rendered{}, err
+	}
+	r.record.substituted(draft.Substitutions...)
+	var pulls []*future[build.Image]
+	for _, ref := range draft.Published {
+		pulls = append(pulls, r.images.pull(ref))
+	}
+
+	component := r.plan.Workspace.Config.Components[name]
+	all, err := r.images.get(ctx, r.plan.imagesAmong(component.Images, component.OptionalImages))
+	if err != nil {
+		return rendered{}, err
+	}
+	request := r.plan.renderRequest(name)
+	for _, image := range all {
+		request.Images[image.Name] = deploy.Image{Reference: image.Reference, ID: image.ID}
+	}
+	result := rendered{manifests: draft}
+	if len(all) > 0 {
+		if result.manifests, err = deploy.Render(ctx, request); err != nil {
+			return rendered{}, err
+		}
+	}
+	// Optional images are loaded with the suite that lists them.
+	if result.images, err = r.images.get(ctx, r.plan.imagesAmong(component.Images)); err != nil {
+		return rendered{}, err
+	}
+	for _, pull := range pulls {
+		image, err := pull.get(ctx)
+		if err != nil {
+			return rendered{}, fmt.Errorf("component %s: %w", name, err)
+		}
+		result.images = append(result.images, image)
+	}
+	return result, nil
+}
+
+// Draft renders a component with placeholders for the images that are yet to be built.
+func (p *Plan) Draft(ctx context.Context, name string) (*deploy.Manifests, error) {
+	component := p.Workspace.Config.Components[name]
+	request := p.renderRequest(name)
+	for _, image := range p.imagesAmong(component.Images, component.OptionalImages) {
+		request.Images[image] = deploy.Image{Reference: "trainyard.local/" + image + ":unbuilt"}
+	}
+	return deploy.Render(ctx, request)
+}
+
+func (p *Plan) renderRequest(component string) deploy.Request {
+	return deploy.Request{Workspace: p.Workspace, Component: component, Offline: p.Offline, Images: map[string]deploy.Image{}}
+}
+
+func (r *run) install(ctx context.Context, s *site, name string, manifests *deploy.Manifests) error {
+	return r.record.stage(ctx, s.stageName("deploy/"+name), func(ctx context.Context, stage *report.Stage) error {
+		result, err := deploy.Install(ctx, s.kube, manifests, r.plan.Workspace.Config.Timeouts.Deploy.Duration)
+		if err != nil {
+			r.saveEvidence(ctx, s, name, manifests)
+			return err
+		}
+		markCached(stage, result.Unchanged)
+		r.record.verified(result.Verified)
+		return nil
+	})
+}
+
+func (s *site) loadAll(g *graph, images []build.Image) []*task {
+	loads := make([]*task, len(images))
+	for i, image := range images {
+		loads[i] = s.load(g, image)
+	}
+	return loads
+}

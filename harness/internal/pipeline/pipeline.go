@@ -1,0 +1,162 @@
+// Package pipeline orders the stages of a run and owns its teardown.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/engine"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+	"github.com/trainyard-ci/trainyard/harness/internal/store"
+)
+
+// Options are what the user asked for. Zero values leave a choice to the config.
+type Options struct {
+	Source source.Request
+	// Suites may hold config.AllSuites. None means the config's default suites.
+	Suites      []string
+	Focus       []string
+	LabelFilter string
+	Procs       int
+	Strict      bool
+
+	Kubernetes string
+	NodeImage  string
+	Workers    *int
+	// Cluster names the main cluster. The others get their names from it.
+	Cluster string
+	// Keep leaves the clusters up.
+	Keep bool
+	// MustExist refuses to create the main cluster, and takes it as it is.
+	MustExist bool
+	// SetUpOnly stops before the suites.
+	SetUpOnly bool
+
+	Offline bool
+	Builder string
+	// Images map an image's name to a reference that is used in place of building it.
+	Images     map[string]string
+	DiskBudget int64
+	StoreLimit int64
+	Artifacts  string
+}
+
+// Observer hears how a run goes. It must be safe for concurrent use.
+type Observer interface {
+	Planned(*Plan)
+	StageStarted(stage string)
+	progress.StageListener
+	StageEnded(report.Stage)
+	SpecEnded(report.Spec)
+}
+
+// Outcome is what a run leaves.
+type Outcome struct {
+	Report *report.Report
+	// Artifacts is the folder of the report files, or "" if the run writes none.
+	Artifacts string
+	// Clusters are those that are still up, the main one first.
+	Clusters []LiveCluster
+	// Blame is 0 if the run passed or was interrupted.
+	Blame fault.Blame
+}
+
+// LiveCluster is a cluster that outlives the run.
+type LiveCluster struct {
+	Name       string `json:"name"`
+	Kubeconfig string `json:"kubeconfig"`
+}
+
+// run is the state that the stages of one run share.
+type run struct {
+	options Options
+	plan    *Plan
+	record  *recorder
+	engine  *engine.Engine
+	store   *store.Store
+	// artifacts is where the report and the suites' evidence go.
+	artifacts string
+	images    *imageStages
+	sites     []*site
+	// waves are the groups of suites whose images fit the nodes together.
+	waves [][]string
+}
+
+// Run does all that the options ask for. Whatever happens, it writes a report and deletes the
+// clusters that are not to be kept. Cancelling ctx interrupts it.
+func Run(ctx context.Context, options Options, observer Observer) Outcome {
+	r := &run{options: options, record: newRecorder(options, observer, time.Now())}
+	err := r.execute(ctx)
+	outcome := Outcome{Artifacts: r.artifacts}
+	outcome.Report, outcome.Blame = r.record.conclude(err, ctx.Err() != nil)
+	// Whoever interrupted us may not wait for the teardown, so the report is written before it too.
+	_ = r.writeReport(outcome.Report)
+
+	var teardownErr error
+	outcome.Clusters, teardownErr = r.tearDown(context.WithoutCancel(ctx))
+	outcome.Report, outcome.Blame = r.record.conclude(err, ctx.Err() != nil, teardownErr)
+	if writeErr := r.writeReport(outcome.Report); writeErr != nil {
+		outcome.Artifacts = ""
+		outcome.Report, outcome.Blame = r.record.conclude(err, ctx.Err() != nil, teardownErr, writeErr)
+	}
+	return outcome
+}
+
+func (r *run) execute(ctx context.Context) (err error) {
+	if !r.options.SetUpOnly {
+		if r.artifacts, err = prepareArtifacts(r.options.Artifacts, r.options.Source.CacheDir); err != nil {
+			return err
+		}
+	}
+	if r.plan, err = NewPlan(ctx, r.options); err != nil {
+		return err
+	}
+	r.record.planned(r.plan)
+	if r.engine, r.store, err = Connect(ctx, r.options.Source.CacheDir); err != nil {
+		return err
+	}
+
+	stages := newGraph(ctx, r.record)
+	r.images = newImageStages(stages, r.plan, r.options, r.engine, r.store)
+	ready := r.startSites(stages)
+	stages.start(func(ctx context.Context) error {
+		if err := waitAll(ctx, ready...); err != nil || r.options.SetUpOnly {
+			return err
+		}
+		return r.runWaves(ctx, stages)
+	})
+	return stages.wait()
+}
+
+// Connect opens the engine and the layer store.
+func Connect(ctx context.Context, cacheDir string) (*engine.Engine, *store.Store, error) {
+	docker, err := engine.Connect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	layers, err := store.Open(filepath.Join(cacheDir, "store"))
+	return docker, layers, err
+}
+
+func (r *run) writeReport(final *report.Report) error {
+	if r.artifacts == "" {
+		return nil
+	}
+	return report.Write(r.artifacts, final)
+}
+
+// tearDown deletes the clusters that only this run needed, and trims the caches.
+func (r *run) tearDown(ctx context.Context) ([]LiveCluster, error) {
+	live, err := r.closeSites(ctx)
+	if r.store != nil {
+		_, trimErr := r.store.Trim(ctx, r.options.StoreLimit)
+		r.store.Release()
+		err = errors.Join(err, trimErr)
+	}
+	return live, err
+}

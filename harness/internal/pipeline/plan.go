@@ -1,0 +1,191 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/build"
+	"github.com/trainyard-ci/trainyard/harness/internal/cluster"
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+)
+
+// Plan is what a run will do. Making one needs no engine.
+type Plan struct {
+	Workspace *source.Workspace `json:"-"`
+	Subject   report.Subject    `json:"subject"`
+	// Source is the checkout, or the module and version of a release.
+	Source   string           `json:"source"`
+	Offline  bool             `json:"offline"`
+	Clusters []PlannedCluster `json:"clusters"`
+	Images   []PlannedImage   `json:"images"`
+	Suites   []string         `json:"suites"`
+	// Skipped holds the specs of suites that this version cannot run at all.
+	Skipped []report.Spec `json:"skipped,omitempty"`
+	// LeftOut maps each suite that "all" passed over to the reason.
+	LeftOut map[string]string `json:"leftOut,omitempty"`
+}
+
+// PlannedCluster is a cluster and what gets installed on it.
+type PlannedCluster struct {
+	// Key is the config's name for it.
+	Key        string `json:"name"`
+	Kubernetes string `json:"kubernetes"`
+	// NodeImage is empty where the run builds one.
+	NodeImage string `json:"nodeImage"`
+	Workers   int    `json:"workers"`
+	// Components come after those that they need.
+	Components []string `json:"components"`
+}
+
+// PlannedImage is an image that gets built and loaded.
+type PlannedImage struct {
+	Name string `json:"name"`
+	From string `json:"from"`
+}
+
+// NewPlan finds the code under test and works out what the chosen suites need.
+func NewPlan(ctx context.Context, options Options) (*Plan, error) {
+	workspace, err := source.Resolve(ctx, options.Source)
+	if err != nil {
+		return nil, err
+	}
+	plan := newEmptyPlan(workspace, options)
+	if err := checkImageNames(workspace.Config, slices.Sorted(maps.Keys(options.Images))); err != nil {
+		return nil, err
+	}
+	if err := plan.chooseSuites(ctx, options); err != nil {
+		return nil, err
+	}
+	workspace.Narrow(plan.Suites)
+	if err := plan.chooseClusters(options); err != nil {
+		return nil, err
+	}
+	plan.chooseImages(options)
+	return plan, nil
+}
+
+func newEmptyPlan(workspace *source.Workspace, options Options) *Plan {
+	plan := &Plan{Workspace: workspace, Subject: workspace.Subject, Source: workspace.Dir, Offline: options.Offline}
+	if workspace.Released {
+		plan.Source = workspace.Describe(config.Path("module:" + workspace.Config.Subject.Module))
+	}
+	return plan
+}
+
+func checkImageNames(c *config.Config, names []string) error {
+	for _, name := range names {
+		if _, ok := c.Images[name]; !ok {
+			return fault.Usage("%s has no image %q", c.Name, name).
+				WithFix("Its images are %s.", strings.Join(slices.Sorted(maps.Keys(c.Images)), ", "))
+		}
+	}
+	return nil
+}
+
+func (p *Plan) chooseClusters(options Options) error {
+	c := p.Workspace.Config
+	wanted := map[string][]string{config.MainCluster: nil}
+	for _, name := range p.Suites {
+		for key, components := range componentsByCluster(c.Suites[name]) {
+			wanted[key] = append(wanted[key], components...)
+		}
+	}
+	main := c.Clusters[config.MainCluster]
+	for _, key := range mainFirst(wanted) {
+		shape := c.Clusters[key]
+		planned := PlannedCluster{Key: key, Workers: *shape.Workers, Components: installOrder(c, wanted[key])}
+		if key == config.MainCluster && options.Workers != nil {
+			planned.Workers = *options.Workers
+		}
+		// A version on the command line outranks an image in the config.
+		planned.NodeImage = options.NodeImage
+		if options.Kubernetes == "" {
+			planned.NodeImage = cmp.Or(options.NodeImage, shape.NodeImage)
+			if shape.Kubernetes == "" {
+				planned.NodeImage = cmp.Or(planned.NodeImage, main.NodeImage)
+			}
+		}
+		if planned.NodeImage == "" {
+			var err error
+			if planned.Kubernetes, err = cluster.ResolveVersion(cmp.Or(options.Kubernetes, shape.Kubernetes, main.Kubernetes), p.Offline); err != nil {
+				return err
+			}
+			if !p.Offline {
+				planned.NodeImage = cluster.PublishedImage(planned.Kubernetes)
+			}
+		}
+		p.Clusters = append(p.Clusters, planned)
+	}
+	return nil
+}
+
+// componentsByCluster returns every cluster that a suite uses, with what it installs there.
+func componentsByCluster(suite config.Suite) map[string][]string {
+	all := map[string][]string{}
+	maps.Copy(all, suite.Clusters)
+	all[config.MainCluster] = slices.Concat(suite.Components, suite.Clusters[config.MainCluster])
+	return all
+}
+
+func mainFirst[V any](clusters map[string]V) []string {
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(clusters)), func(key string) bool { return key == config.MainCluster })
+	return append([]string{config.MainCluster}, others...)
+}
+
+// installOrder returns the components and all that they need, each after its needs.
+func installOrder(c *config.Config, components []string) []string {
+	ordered := []string{}
+	var visit func(name string)
+	visit = func(name string) {
+		if slices.Contains(ordered, name) {
+			return
+		}
+		for _, need := range c.Components[name].Needs {
+			visit(need)
+		}
+		ordered = append(ordered, name)
+	}
+	for _, name := range components {
+		visit(name)
+	}
+	return ordered
+}
+
+func (p *Plan) chooseImages(options Options) {
+	c := p.Workspace.Config
+	var names []string
+	for _, planned := range p.Clusters {
+		for _, component := range planned.Components {
+			names = append(names, c.Components[component].Images...)
+		}
+	}
+	for _, suite := range p.Suites {
+		names = append(names, c.Suites[suite].Images...)
+	}
+	p.Images = []PlannedImage{}
+	for _, name := range names {
+		from, ok := options.Images[name]
+		if !ok {
+			from, ok = build.Describe(c, name, p.Offline, options.Builder)
+		}
+		if ok && !p.hasImage(name) {
+			p.Images = append(p.Images, PlannedImage{Name: name, From: from})
+		}
+	}
+}
+
+func (p *Plan) hasImage(name string) bool {
+	return slices.ContainsFunc(p.Images, func(image PlannedImage) bool { return image.Name == name })
+}
+
+// imagesAmong returns those of the names that the run builds, once each.
+func (p *Plan) imagesAmong(names ...[]string) []string {
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(names...))))
+	return slices.DeleteFunc(all, func(name string) bool { return !p.hasImage(name) })
+}

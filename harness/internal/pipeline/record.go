@@ -1,0 +1,136 @@
+package pipeline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/build"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+)
+
+// recorder gathers a report from stages that run side by side.
+type recorder struct {
+	observer  Observer
+	began     time.Time
+	setUpOnly bool
+
+	mu     sync.Mutex
+	report report.Report
+}
+
+func newRecorder(options Options, observer Observer, began time.Time) *recorder {
+	return &recorder{observer: observer, began: began, setUpOnly: options.SetUpOnly, report: report.Report{
+		SchemaVersion: report.SchemaVersion, Offline: options.Offline, Strict: options.Strict,
+	}}
+}
+
+func (r *recorder) update(change func(*report.Report)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.report)
+}
+
+func (r *recorder) planned(plan *Plan) {
+	r.update(func(into *report.Report) { into.Subject = plan.Workspace.Subject })
+	r.observer.Planned(plan)
+}
+
+func (r *recorder) substituted(substitutions ...report.Substitution) {
+	r.update(func(into *report.Report) {
+		for _, substitution := range substitutions {
+			if !slices.Contains(into.Substitutions, substitution) {
+				into.Substitutions = append(into.Substitutions, substitution)
+			}
+		}
+	})
+}
+
+func (r *recorder) built(image build.Image) {
+	r.substituted(image.Substitutions...)
+	r.update(func(into *report.Report) {
+		into.Images = append(into.Images, report.Image{Name: image.Name, Reference: image.Reference, ID: image.ID, Digest: image.Digest})
+	})
+}
+
+func (r *recorder) verified(names []string) {
+	r.update(func(into *report.Report) {
+		for i, image := range into.Images {
+			into.Images[i].VerifiedRunning = image.VerifiedRunning || slices.Contains(names, image.Name)
+		}
+	})
+}
+
+// conclude returns the report as it stands, given what ended the stages and what went wrong after.
+func (r *recorder) conclude(stopped error, interrupted bool, after ...error) (*report.Report, fault.Blame) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	final := r.report
+	final.Seconds = seconds(time.Since(r.began))
+	final.Stages = slices.SortedStableFunc(slices.Values(final.Stages), func(a, b report.Stage) int { return cmp.Compare(a.Start, b.Start) })
+	final.Images = slices.SortedFunc(slices.Values(final.Images), func(a, b report.Image) int { return cmp.Compare(a.Name, b.Name) })
+	final.Substitutions = slices.SortedFunc(slices.Values(final.Substitutions), func(a, b report.Substitution) int { return cmp.Compare(a.Wanted, b.Wanted) })
+
+	if interrupted {
+		stopped = nil
+	} else if stopped == nil && !r.setUpOnly {
+		stopped = judge(final.Specs, final.Strict)
+	}
+	var blame fault.Blame
+	for _, err := range append([]error{stopped}, after...) {
+		if err != nil {
+			explained := fault.Explain(err)
+			blame = cmp.Or(blame, explained.Blame)
+			final.Diagnosis = append(final.Diagnosis, report.Diagnosis{Cause: explained.Error(), Evidence: explained.Evidence, Fix: explained.Fix})
+		}
+	}
+	switch {
+	case interrupted:
+		final.Result, blame = report.Interrupted, 0
+	case blame == 0:
+		final.Result = report.Passed
+	case blame == fault.BlameChange:
+		final.Result = report.Failed
+	default:
+		final.Result = report.Error
+	}
+	return &final, blame
+}
+
+// judge returns why the specs fail a run, or nil.
+func judge(specs []report.Spec, strict bool) error {
+	var failed, excused []string
+	ran := 0
+	for _, spec := range specs {
+		if spec.State != report.SpecSkipped {
+			ran++
+		}
+		switch spec.State {
+		case report.SpecFailed:
+			failed = append(failed, spec.Suite+": "+spec.Name)
+		case report.SpecKnownGap, report.SpecFlaky:
+			excused = append(excused, spec.Suite+": "+spec.Name)
+		}
+	}
+	switch {
+	case len(failed) > 0:
+		return fault.Change("%d of %d specs failed", len(failed), ran).WithEvidence(shortList(failed))
+	case strict && len(excused) > 0:
+		return fault.Change("--strict does not accept known gaps, and %d of %d specs showed one", len(excused), ran).WithEvidence(shortList(excused))
+	case ran == 0:
+		return fault.Change("no spec ran, so nothing was tested")
+	}
+	return nil
+}
+
+func shortList(lines []string) string {
+	const most = 20
+	if len(lines) > most {
+		lines = append(lines[:most:most], fmt.Sprintf("and %d more", len(lines)-most))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,137 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"path/filepath"
+	"sync"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/build"
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/cluster"
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/engine"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+	"github.com/trainyard-ci/trainyard/harness/internal/load"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+)
+
+// site is one cluster of a run.
+type site struct {
+	PlannedCluster
+	name string
+	// up sets the fields below it.
+	up       *task
+	cluster  *cluster.Cluster
+	kube     *kube.Client
+	podNodes []engine.Node
+	loader   *load.Loader
+	unlock   func()
+
+	mu sync.Mutex
+	// loads holds, by reference, the images that are on the nodes or on their way.
+	loads map[string]*task
+}
+
+// stageName tells the stages of further clusters from those of the main one.
+func (s *site) stageName(name string) string {
+	if s.Key == config.MainCluster {
+		return name
+	}
+	return name + "@" + s.Key
+}
+
+// startSites starts all that the suites need, and returns the tasks to wait for.
+func (r *run) startSites(g *graph) []*task {
+	main := clusterName(r.plan.Workspace, r.options)
+	for _, planned := range r.plan.Clusters {
+		s := &site{PlannedCluster: planned, name: siblingName(main, planned.Key), loads: map[string]*task{}}
+		s.up = g.start(func(ctx context.Context) error { return r.bringUp(ctx, s) })
+		r.sites = append(r.sites, s)
+	}
+	loaded, installed := r.startComponents(g)
+	for _, s := range r.sites {
+		loaded = append(loaded, s.up)
+	}
+	return append(installed, g.start(func(ctx context.Context) error {
+		if err := waitAll(ctx, loaded...); err != nil {
+			return err
+		}
+		return r.loadFirstWave(ctx, g)
+	}))
+}
+
+func (r *run) bringUp(ctx context.Context, s *site) (err error) {
+	timeouts := r.plan.Workspace.Config.Timeouts
+	spec := cluster.Spec{Name: s.name, NodeImage: s.NodeImage, Workers: s.Workers, Timeout: timeouts.Cluster.Duration, Keep: r.options.Keep}
+	takeAsItIs := r.options.MustExist && s.Key == config.MainCluster
+	if !takeAsItIs && spec.NodeImage == "" {
+		if spec.NodeImage, err = r.images.node(s.Kubernetes).get(ctx); err != nil {
+			return err
+		}
+	}
+	return r.record.stage(ctx, "cluster/"+s.Key, func(ctx context.Context, stage *report.Stage) (err error) {
+		if r.options.Keep || r.options.Cluster != "" {
+			if s.unlock, err = takeTurn(ctx, r.options.Source.CacheDir, s.name); err != nil {
+				return err
+			}
+		}
+		clusters := cluster.NewManager(r.engine, r.options.Source.CacheDir)
+		if takeAsItIs {
+			s.cluster, err = clusters.Find(ctx, s.name)
+		} else {
+			s.cluster, err = clusters.Ensure(ctx, spec)
+		}
+		if errors.Is(err, cluster.ErrNotFound) {
+			return fault.Usage("there is no cluster %s to test on", s.name).WithFix("Run e2e-runner up first, or e2e-runner run.")
+		}
+		if err != nil {
+			return err
+		}
+		markCached(stage, takeAsItIs || s.cluster.Reused || s.cluster.Adopted)
+		if s.kube, err = kube.Connect(s.cluster.Kubeconfig); err != nil {
+			return err
+		}
+		s.podNodes, err = s.cluster.PodNodes(ctx)
+		s.loader = load.New(r.engine, s.podNodes, load.Options{Budget: r.options.DiskBudget, Stall: timeouts.Stall.Duration})
+		return err
+	})
+}
+
+// takeTurn keeps two runs from replacing each other's controller in one cluster.
+func takeTurn(ctx context.Context, cacheDir, clusterName string) (unlock func(), err error) {
+	return cachedir.Lock(ctx, filepath.Join(cacheDir, "turns", url.PathEscape(clusterName)))
+}
+
+// load returns the task that puts an image on the site's nodes, starting it if need be.
+func (s *site) load(g *graph, image build.Image) *task {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.loads[image.Reference] == nil {
+		s.loads[image.Reference] = g.start(func(ctx context.Context) error {
+			if err := waitAll(ctx, s.up); err != nil {
+				return err
+			}
+			return g.record.stage(ctx, s.stageName("load/"+image.Name), func(ctx context.Context, stage *report.Stage) error {
+				result, err := s.loader.Load(ctx, loadable(image)...)
+				for _, node := range result.Nodes {
+					stage.BytesSent += node.BytesSent
+					stage.BytesSkipped += node.BytesSkipped
+				}
+				markCached(stage, stage.BytesSent == 0)
+				return err
+			})
+		})
+	}
+	return s.loads[image.Reference]
+}
+
+func loadable(images ...build.Image) []load.Image {
+	converted := make([]load.Image, len(images))
+	for i, image := range images {
+		converted[i] = load.Image{Refs: []string{image.Reference}, Image: image.Image}
+	}
+	return converted
+}

@@ -1,0 +1,50 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun"
+)
+
+// test runs one suite. Its failed specs don't stop the suites after it.
+func (r *run) test(ctx context.Context, suite string) error {
+	return r.record.stage(ctx, "test/"+suite, func(ctx context.Context, stage *report.Stage) error {
+		options := specOptions(r.options, []string{suite})
+		options.OnSpec = r.record.observer.SpecEnded
+		result, err := specrun.Run(ctx, r.suiteEnv(suite), options)
+		r.record.update(func(into *report.Report) { into.Specs = append(into.Specs, result.Specs...) })
+		r.record.verified(result.Verified)
+		if slices.ContainsFunc(result.Specs, func(spec report.Spec) bool { return spec.State == report.SpecFailed }) {
+			stage.Result = report.StageFailed
+		}
+		return err
+	})
+}
+
+// suiteEnv describes the run to a suite. Every image must have been built.
+func (r *run) suiteEnv(suite string) specrun.Env {
+	c := r.plan.Workspace.Config
+	env := specrun.Env{
+		Workspace: r.plan.Workspace, Artifacts: r.artifacts, Offline: r.plan.Offline,
+		Clusters: map[string]specrun.Cluster{}, Images: map[string]specrun.Image{}, Replaced: map[string]string{},
+	}
+	for _, s := range r.sites {
+		if _, used := componentsByCluster(c.Suites[suite])[s.Key]; !used {
+			continue
+		}
+		described := specrun.Cluster{Name: s.name, Kubeconfig: s.cluster.Kubeconfig, InternalKubeconfig: s.cluster.InternalKubeconfig}
+		for _, node := range s.podNodes {
+			described.Nodes = append(described.Nodes, node.Name)
+		}
+		env.Clusters[s.Key] = described
+	}
+	for name, built := range r.images.built {
+		env.Images[name] = specrun.Image{Reference: built.value.Reference, ID: built.value.ID}
+		for _, repository := range c.Images[name].Replaces {
+			env.Replaced[repository] = name
+		}
+	}
+	return env
+}

@@ -1,0 +1,144 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/build"
+	"github.com/trainyard-ci/trainyard/harness/internal/load"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+)
+
+// packWaves groups suites so that the images of each group fit the nodes together. Each suite
+// joins the first wave that has room. One that doesn't fit even alone is an error.
+func packWaves(suites []string, fits func(wave []string) error) ([][]string, error) {
+	var overBudget *load.BudgetError
+	if err := fits(suites); !errors.As(err, &overBudget) {
+		return [][]string{suites}, err
+	}
+	var waves [][]string
+nextSuite:
+	for _, suite := range suites {
+		for i, wave := range waves {
+			larger := append(slices.Clone(wave), suite)
+			if err := fits(larger); err == nil {
+				waves[i] = larger
+				continue nextSuite
+			} else if !errors.As(err, &overBudget) {
+				return nil, err
+			}
+		}
+		if err := fits([]string{suite}); err != nil {
+			return nil, fmt.Errorf("suite %s: %w", suite, err)
+		}
+		waves = append(waves, []string{suite})
+	}
+	return waves, nil
+}
+
+// loadFirstWave plans the waves, once the components' images have their room, and loads the first.
+func (r *run) loadFirstWave(ctx context.Context, g *graph) (err error) {
+	r.waves, err = packWaves(r.plan.Suites, func(wave []string) error {
+		for _, s := range r.sites {
+			images, err := r.waveImages(ctx, s, wave)
+			if err == nil && len(images) > 0 {
+				err = s.loader.Fits(ctx, loadable(images...)...)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return r.loadWave(ctx, g, r.waves[0])
+}
+
+// waveImages returns the images that a wave's suites need on a site.
+func (r *run) waveImages(ctx context.Context, s *site, wave []string) ([]build.Image, error) {
+	var names []string
+	for _, name := range wave {
+		suite := r.plan.Workspace.Config.Suites[name]
+		if _, used := componentsByCluster(suite)[s.Key]; used {
+			names = append(names, suite.Images...)
+		}
+	}
+	return r.images.get(ctx, r.plan.imagesAmong(names))
+}
+
+func (r *run) loadWave(ctx context.Context, g *graph, wave []string) error {
+	var loads []*task
+	for _, s := range r.sites {
+		images, err := r.waveImages(ctx, s, wave)
+		if err != nil {
+			return err
+		}
+		loads = append(loads, s.loadAll(g, images)...)
+	}
+	return waitAll(ctx, loads...)
+}
+
+// runWaves runs every suite. The first wave's images are loaded already.
+func (r *run) runWaves(ctx context.Context, g *graph) error {
+	for _, skipped := range r.plan.Skipped {
+		r.record.observer.SpecEnded(skipped)
+	}
+	r.record.update(func(into *report.Report) { into.Specs = append(into.Specs, r.plan.Skipped...) })
+	for i, wave := range r.waves {
+		if i > 0 {
+			if err := r.evict(ctx, i); err != nil {
+				return err
+			}
+			if err := r.loadWave(ctx, g, wave); err != nil {
+				return err
+			}
+		}
+		for _, suite := range wave {
+			if err := r.test(ctx, suite); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// evict makes room for a wave by removing what only the one before it needed.
+func (r *run) evict(ctx context.Context, next int) error {
+	return r.record.stage(ctx, fmt.Sprintf("evict/wave-%d", next), func(ctx context.Context, _ *report.Stage) error {
+		progress.Note(ctx, "the images of all suites do not fit at once: making room for %s", strings.Join(r.waves[next], ", "))
+		for _, s := range r.sites {
+			done, err := r.waveImages(ctx, s, r.waves[next-1])
+			if err != nil {
+				return err
+			}
+			coming, err := r.waveImages(ctx, s, r.waves[next])
+			if err != nil {
+				return err
+			}
+			var refs []string
+			for _, image := range done {
+				if !r.isResident(s, image.Name) && !slices.ContainsFunc(coming, func(other build.Image) bool { return other.Name == image.Name }) {
+					refs = append(refs, image.Reference)
+					delete(s.loads, image.Reference)
+				}
+			}
+			if err := s.loader.Evict(ctx, refs...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// isResident reports whether one of the site's components needs an image.
+func (r *run) isResident(s *site, image string) bool {
+	return slices.ContainsFunc(s.Components, func(name string) bool {
+		return slices.Contains(r.plan.Workspace.Config.Components[name].Images, image)
+	})
+}

@@ -1,0 +1,53 @@
+package source
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+)
+
+// Narrow drops from the config every image, component and patch whose condition does not hold for
+// this code and these suites. Call it before the workspace is shared.
+func (w *Workspace) Narrow(suites []string) {
+	fails := func(when *config.Condition) bool {
+		if when == nil {
+			return false
+		}
+		if when.Suite != "" && !slices.Contains(suites, when.Suite) {
+			return true
+		}
+		if when.Source == nil {
+			return false
+		}
+		_, found := match(w.Dir, *when.Source)
+		return !found
+	}
+	images := func(names []string) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return fails(w.Config.Images[name].When) })
+	}
+	components := func(names []string) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return fails(w.Config.Components[name].When) })
+	}
+
+	narrowed := *w.Config
+	narrowed.Components, narrowed.Suites = maps.Clone(narrowed.Components), maps.Clone(narrowed.Suites)
+	for name, component := range narrowed.Components {
+		component.Needs = components(component.Needs)
+		component.Images, component.OptionalImages = images(component.Images), images(component.OptionalImages)
+		if component.Kustomize != nil {
+			kustomize := *component.Kustomize
+			kustomize.Patches = slices.DeleteFunc(slices.Clone(kustomize.Patches), func(patch config.Patch) bool { return fails(patch.When) })
+			component.Kustomize = &kustomize
+		}
+		narrowed.Components[name] = component
+	}
+	for name, suite := range narrowed.Suites {
+		suite.Images, suite.Components, suite.Clusters = images(suite.Images), components(suite.Components), maps.Clone(suite.Clusters)
+		for key, names := range suite.Clusters {
+			suite.Clusters[key] = components(names)
+		}
+		narrowed.Suites[name] = suite
+	}
+	w.Config = &narrowed
+}

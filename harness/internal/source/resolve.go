@@ -1,0 +1,202 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/images"
+)
+
+const configName = "e2e.yaml"
+
+// Request is what the user said about what to test. Any of the first five may be empty.
+type Request struct {
+	Dir, ConfigFile, Profile, Release, GangScheduler string
+
+	// WorkDir is where the search for a checkout starts.
+	WorkDir        string
+	CacheDir       string
+	Profiles       fs.FS
+	DefaultProfile string
+}
+
+// choice is a config with the checkout that it applies to. No dir means a release.
+type choice struct {
+	config     *config.Config
+	configFile string
+	dir        string
+}
+
+// Resolve finds the code under test and its config: the folder asked for, else the current
+// repository if it has a config or a profile recognises it, else a release.
+func Resolve(ctx context.Context, request Request) (*Workspace, error) {
+	chosen, err := request.choose()
+	if err != nil {
+		return nil, err
+	}
+	w := &Workspace{Dir: chosen.dir, ConfigFile: chosen.configFile, CacheDir: request.CacheDir, Released: chosen.dir == ""}
+	if w.Config, err = chosen.config.WithGangScheduler(request.GangScheduler); err != nil {
+		return nil, err
+	}
+	if w.BuiltinDir, err = unpack(ctx, images.FS, request.CacheDir); err != nil {
+		return nil, err
+	}
+	if w.ProfileDir, err = unpack(ctx, request.Profiles, request.CacheDir); err != nil {
+		return nil, err
+	}
+	w.ConfigDir = w.ProfileDir
+	if chosen.configFile != "" {
+		w.ConfigDir = filepath.Dir(chosen.configFile)
+	}
+	w.Subject.Profile = w.Config.Name
+	if w.Released {
+		return w, w.useRelease(ctx, request.Release)
+	}
+	w.Subject.Version = checkoutVersion(w.Dir, w.Config.Subject.Version)
+	w.Subject.Commit, w.Subject.Dirty = gitState(ctx, w.Dir)
+	return w, nil
+}
+
+func (w *Workspace) useRelease(ctx context.Context, release string) (err error) {
+	name := w.Config.Subject.Module
+	if name == "" {
+		return fault.Usage("%s has no release to test: its config sets no subject.module", w.Config.Name).
+			WithFix("Name a checkout with --source.")
+	}
+	if w.Subject.Version = canonicalVersion(cmp.Or(release, w.Config.Modules[name].Version)); w.Subject.Version == "" {
+		return fault.Usage("--release %q is not a version such as %s", release, w.Config.Modules[name].Version)
+	}
+	w.Dir, err = w.Path(ctx, config.Path("module:"+name))
+	return err
+}
+
+func (r Request) choose() (choice, error) {
+	switch {
+	case r.Dir != "" && r.Release != "":
+		return choice{}, fault.Usage("--source and --release each name the code under test; give one")
+	case r.ConfigFile != "" && r.Profile != "":
+		return choice{}, fault.Usage("--config and --profile each name a config; give one").
+			WithFix("To build on a profile, put \"extends: %s\" in the file.", r.Profile)
+	}
+	named, err := r.namedConfig()
+	if err != nil {
+		return choice{}, err
+	}
+	if r.Dir != "" {
+		return r.chooseForDir(named)
+	}
+	chosen := named
+	if named.config == nil {
+		if chosen, err = r.discoverConfig(); err != nil {
+			return choice{}, err
+		}
+	}
+	if r.Release == "" {
+		chosen.dir = r.findCheckout(chosen)
+	}
+	return chosen, nil
+}
+
+// namedConfig loads what --config or --profile names, if either does.
+func (r Request) namedConfig() (choice, error) {
+	switch {
+	case r.ConfigFile != "":
+		return r.loadFile(r.absolute(r.ConfigFile))
+	case r.Profile != "":
+		return r.loadProfile(r.Profile)
+	}
+	return choice{}, nil
+}
+
+func (r Request) chooseForDir(chosen choice) (choice, error) {
+	dir := r.absolute(r.Dir)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return choice{}, fault.Usage("--source %s is not a folder", r.Dir)
+	}
+	if chosen.config == nil {
+		var err error
+		if chosen, err = r.configFor(dir); err != nil {
+			return choice{}, err
+		}
+	}
+	if chosen.config == nil {
+		return choice{}, fault.Usage("%s has no %s, and no profile recognises it", dir, configName).
+			WithFix("Write an %s there, or pass --config or --profile (%s).", configName, strings.Join(config.Profiles(r.Profiles), ", "))
+	}
+	chosen.dir = dir
+	return chosen, nil
+}
+
+func (r Request) discoverConfig() (choice, error) {
+	for _, dir := range upToRepositoryRoot(r.WorkDir) {
+		if chosen, err := r.configFor(dir); err != nil || chosen.config != nil {
+			return chosen, err
+		}
+	}
+	return r.loadProfile(r.DefaultProfile)
+}
+
+// configFor returns dir's own config, else the profile that recognises dir, else nothing.
+func (r Request) configFor(dir string) (choice, error) {
+	file := filepath.Join(dir, configName)
+	if _, err := os.Lstat(file); err == nil {
+		return r.loadFile(file)
+	}
+	for _, name := range config.Profiles(r.Profiles) {
+		chosen, err := r.loadProfile(name)
+		if err != nil || recognises(chosen.config, dir) {
+			return chosen, err
+		}
+	}
+	return choice{}, nil
+}
+
+// findCheckout returns the folder that a config applies to, or "" if it applies to a release.
+func (r Request) findCheckout(chosen choice) string {
+	subject := chosen.config.Subject
+	for _, dir := range upToRepositoryRoot(r.WorkDir) {
+		if recognises(chosen.config, dir) {
+			return dir
+		}
+	}
+	if chosen.configFile == "" {
+		return ""
+	}
+	beside := filepath.Dir(chosen.configFile)
+	if subject.Module == "" || len(subject.Detect) == 0 || recognises(chosen.config, beside) {
+		return beside
+	}
+	return ""
+}
+
+func (r Request) loadFile(file string) (choice, error) {
+	loaded, err := config.Load(file, r.Profiles)
+	return choice{config: loaded, configFile: file}, err
+}
+
+func (r Request) loadProfile(name string) (choice, error) {
+	loaded, err := config.LoadProfile(name, r.Profiles)
+	return choice{config: loaded}, err
+}
+
+func (r Request) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(r.WorkDir, path)
+}
+
+func recognises(c *config.Config, dir string) bool {
+	for _, want := range c.Subject.Detect {
+		if _, ok := match(dir, want); !ok {
+			return false
+		}
+	}
+	return len(c.Subject.Detect) > 0
+}

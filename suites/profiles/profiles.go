@@ -1,0 +1,12 @@
+// Package profiles holds the built-in configs, which are ordinary e2e.yaml files.
+package profiles
+
+import "embed"
+
+// Default is the profile that is tested when nothing names or suggests another.
+const Default = "trainer"
+
+// FS has NAME.yaml for each profile, and the files that they reach with "profile:".
+//
+//go:embed *.yaml shared manifests pins
+var FS embed.FS
