@@ -1,0 +1,209 @@
+package specrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+	"github.com/trainyard-ci/trainyard/harness/internal/proc"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
+)
+
+const (
+	// commandSpec is the spec that stands for a command as a whole.
+	commandSpec = "the command succeeds"
+	junitFile   = "junit.xml"
+)
+
+var (
+	placeholder        = regexp.MustCompile(`\$\((?:junit|(image|path):([^)]*))\)`)
+	notInVariableNames = regexp.MustCompile(`[^A-Z0-9]`)
+)
+
+// command runs a suite that is a program.
+func (r *suiteRun) command(ctx context.Context) error {
+	s, err := r.session()
+	if err != nil {
+		return err
+	}
+	whole := newSpec(r.name, commandSpec)
+	if reason, ok := s.WhyUnsupported(whole.Labels); ok {
+		whole.State, whole.Message = report.SpecSkipped, reason
+		r.add(whole)
+		return nil
+	}
+	limited, cancel := context.WithTimeout(ctx, s.Timeouts.Suite.Duration)
+	defer cancel()
+	cmd, promisesJUnit, err := r.prepare(limited, r.Workspace.Config.Suites[r.name].Command)
+	if err != nil {
+		return err
+	}
+	// An earlier run's report must not pass for this one's.
+	if err := os.Remove(r.path(junitFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+
+	start := time.Now()
+	runErr := runLogged(cmd, r.path(outputFile))
+	whole.Seconds = time.Since(start).Seconds()
+	if errors.Is(runErr, exec.ErrNotFound) {
+		return fault.Machine("suite %s: %w", r.name, runErr).WithFix("Install %s and put it on PATH.", cmd.Args[0])
+	}
+	var specs []report.Spec
+	var reportErr error
+	if promisesJUnit {
+		specs, reportErr = r.readJUnit()
+	}
+
+	var problems []string
+	if limited.Err() != nil {
+		problems = append(problems, fmt.Sprintf("%s outlasted timeouts.suite (%s)", cmd.Args[0], s.Timeouts.Suite))
+	} else if runErr != nil && !anyFailed(specs) {
+		problems = append(problems, fmt.Sprintf("%s: %v", cmd.Args[0], runErr))
+	}
+	if reportErr != nil {
+		problems = append(problems, reportErr.Error())
+	}
+	switch {
+	case ctx.Err() != nil:
+	case len(problems) > 0:
+		whole.State, whole.Message = report.SpecFailed, withOutput(strings.Join(problems, "; "), r.path(outputFile))
+		specs = append(specs, whole)
+	case !promisesJUnit:
+		whole.State = report.SpecPassed
+		specs = append(specs, whole)
+	}
+	for _, spec := range specs {
+		if !slices.Contains(spec.Labels, r.name) {
+			spec.Labels = append(spec.Labels, r.name)
+		}
+		if spec.State == report.SpecFailed {
+			spec.Artifacts = session.SuiteFolder(r.name)
+		}
+		r.add(spec)
+	}
+	if anyFailed(specs) && ctx.Err() == nil {
+		r.dumpClusters(ctx)
+	}
+	return nil
+}
+
+// prepare returns the command to run, and whether it was told where to write a JUnit report.
+func (r *suiteRun) prepare(ctx context.Context, command *config.Command) (cmd *exec.Cmd, promisesJUnit bool, err error) {
+	// Without KUBECONFIG, the command would test the user's own cluster.
+	kubeconfig := r.Clusters[config.MainCluster].Kubeconfig
+	if kubeconfig == "" || len(command.Run) == 0 {
+		return nil, false, fault.Usage("suite %s needs a program to run and the cluster %q", r.name, config.MainCluster)
+	}
+	dir, err := r.Workspace.Path(ctx, command.Dir)
+	if err != nil {
+		return nil, false, err
+	}
+	expand := func(text string) string {
+		return placeholder.ReplaceAllStringFunc(text, func(found string) string {
+			groups := placeholder.FindStringSubmatch(found)
+			promisesJUnit = promisesJUnit || groups[1] == ""
+			value, resolveErr := r.resolve(ctx, groups[1], groups[2])
+			err = cmp.Or(err, resolveErr)
+			return value
+		})
+	}
+
+	var args []string
+	for _, arg := range command.Run {
+		args = append(args, expand(arg))
+	}
+	cmd = proc.Command(ctx, args[0], args[1:]...)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), "KUBECONFIG="+kubeconfig)
+	for name, cluster := range r.Clusters {
+		cmd.Env = append(cmd.Env, variable("E2E_KUBECONFIG_", name, cluster.Kubeconfig))
+	}
+	for name, image := range r.Images {
+		cmd.Env = append(cmd.Env, variable("E2E_IMAGE_", name, image.Reference))
+	}
+	for name, value := range command.Env {
+		cmd.Env = append(cmd.Env, name+"="+expand(value))
+	}
+	return cmd, promisesJUnit, err
+}
+
+// resolve returns what a placeholder stands for. That of the JUnit report has no kind.
+func (r *suiteRun) resolve(ctx context.Context, kind, name string) (string, error) {
+	switch kind {
+	case "path":
+		return r.Workspace.Path(ctx, config.Path(name))
+	case "image":
+		image, ok := r.Images[name]
+		if !ok {
+			return "", fault.Usage("suite %s uses $(image:%s), which this run does not have", r.name, name).
+				WithFix("Add %s to the suite's images.", name)
+		}
+		return image.Reference, nil
+	}
+	return r.path(junitFile), nil
+}
+
+func variable(prefix, name, value string) string {
+	return prefix + notInVariableNames.ReplaceAllString(strings.ToUpper(name), "_") + "=" + value
+}
+
+func (r *suiteRun) readJUnit() ([]report.Spec, error) {
+	in, err := os.Open(r.path(junitFile))
+	if err != nil {
+		return nil, fmt.Errorf("no JUnit report was written: %w", err)
+	}
+	defer func() { _ = in.Close() }()
+	specs, err := report.ReadJUnit(in, r.name)
+	if err != nil {
+		return nil, fmt.Errorf("the JUnit report cannot be read: %w", err)
+	}
+	if len(specs) == 0 {
+		return nil, errors.New("the JUnit report has no test case")
+	}
+	return specs, nil
+}
+
+// dumpClusters saves every namespace that a command may have used.
+func (r *suiteRun) dumpClusters(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, overtime)
+	defer cancel()
+	for name, cluster := range r.Clusters {
+		if err := dumpCluster(ctx, cluster, r.path(name)); err != nil {
+			progress.Note(ctx, "the logs and objects of cluster %s are incomplete: %v", name, err)
+		}
+	}
+}
+
+func dumpCluster(ctx context.Context, cluster Cluster, dir string) error {
+	client, err := kube.Connect(cluster.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	var list corev1.NamespaceList
+	if err := client.List(ctx, &list); err != nil {
+		return err
+	}
+	var namespaces []string
+	for _, namespace := range list.Items {
+		if !session.IsSystemNamespace(namespace.Name) {
+			namespaces = append(namespaces, namespace.Name)
+		}
+	}
+	return session.Dump(ctx, client, namespaces, dir)
+}

@@ -1,0 +1,171 @@
+package specrun
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/proc"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
+)
+
+// overtime is how long a suite that has timed out may take to save its evidence and clean up.
+const overtime = 2 * time.Minute
+
+// outcome is how a child process ended.
+type outcome struct {
+	// ending is nil if the suite did not report its end.
+	ending *ending
+	// crash says what went wrong with the process, or is "".
+	crash string
+}
+
+// list returns the specs that the filters select.
+func (r *suiteRun) list(ctx context.Context) ([]report.Spec, error) {
+	s, err := r.session()
+	if err != nil {
+		return nil, err
+	}
+	s.DryRun, s.Procs = true, 1
+	var specs []report.Spec
+	out, err := runChild(ctx, s, "", func(e event) {
+		if e.Finished != nil {
+			specs = append(specs, *e.Finished)
+		}
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case out.crash != "":
+		return nil, fault.Usage("suite %s cannot list its specs", r.name).WithEvidence(out.crash).
+			WithFix("Check the suite's params in the config.")
+	case out.ending.NoSuchSuite:
+		return nil, fault.Usage("suite %s has no command, and this program has no such suite", r.name).
+			WithFix("Give it a command, or use one of: %s.", strings.Join(out.ending.Compiled, ", "))
+	}
+	for i, spec := range specs {
+		if slices.ContainsFunc(specs[:i], func(other report.Spec) bool { return other.ID == spec.ID }) {
+			return nil, fault.Usage("suite %s has two specs named %q", r.name, spec.Name)
+		}
+	}
+	return specs, nil
+}
+
+// compiled runs a Ginkgo suite, and accounts for every spec that the filters select.
+func (r *suiteRun) compiled(ctx context.Context) error {
+	waiting, err := r.list(ctx)
+	if err != nil || len(waiting) == 0 {
+		return err
+	}
+	s, err := r.session()
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, s.Timeouts.Suite.Duration+overtime)
+	defer cancel()
+	started := map[string]bool{}
+	out, err := runChild(limited, s, r.path(outputFile), func(e event) {
+		if e.Started != nil {
+			started[e.Started.ID] = true
+		}
+		if e.Finished != nil {
+			waiting = slices.DeleteFunc(waiting, func(spec report.Spec) bool { return spec.ID == e.Finished.ID })
+			r.add(*e.Finished)
+		}
+	})
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+
+	for _, spec := range waiting {
+		spec.State, spec.Message = report.SpecSkipped, "not run: the suite ended early"
+		if started[spec.ID] && out.crash != "" {
+			spec.State, spec.Message, spec.Artifacts = report.SpecFailed, out.crash, session.SuiteFolder(r.name)
+		}
+		r.add(spec)
+	}
+	const name = "the suite runs to its end"
+	switch {
+	case out.crash != "":
+		r.fail(name, out.crash)
+	case len(out.ending.Problems) > 0:
+		r.fail(name, strings.Join(out.ending.Problems, "\n"))
+	case len(waiting) > 0 && !anyFailed(r.specs):
+		r.fail(name, fmt.Sprintf("%d specs did not run", len(waiting)))
+	}
+	return nil
+}
+
+// runChild runs a session in a child process, passing on its events as they come. With no log, the
+// output is not kept.
+func runChild(ctx context.Context, s *session.Session, log string, handle func(event)) (outcome, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return outcome{}, err
+	}
+	dir, err := os.MkdirTemp("", "e2e-specs-")
+	if err != nil {
+		return outcome{}, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if err := s.Save(filepath.Join(dir, sessionFile)); err != nil {
+		return outcome{}, err
+	}
+	events, err := os.Create(filepath.Join(dir, eventsFile))
+	if err != nil {
+		return outcome{}, err
+	}
+	defer func() { _ = events.Close() }()
+	if log == "" {
+		log = filepath.Join(dir, outputFile)
+	}
+
+	cmd := proc.Command(ctx, self)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), childVariable+"="+dir)
+	exited := make(chan error, 1)
+	go func() { exited <- runLogged(cmd, log) }()
+
+	var out outcome
+	var runErr, readErr error
+	reader := eventReader{in: bufio.NewReader(events)}
+	for running := true; running; {
+		select {
+		case runErr = <-exited:
+			running = false
+		case <-time.After(session.PollInterval):
+		}
+		readErr = errors.Join(readErr, reader.drain(func(e event) {
+			if e.Ended != nil {
+				out.ending = e.Ended
+			}
+			handle(e)
+		}))
+	}
+	if cmd.ProcessState == nil {
+		return out, fault.Machine("start suite %s: %w", s.Suite, runErr)
+	}
+	// Ginkgo exits with 1 when a spec fails, which the events have told.
+	if code := cmd.ProcessState.ExitCode(); out.ending == nil || (code != 0 && code != 1) {
+		out.crash = withOutput(describeEnd(ctx, cmd), log)
+	}
+	return out, readErr
+}
+
+func describeEnd(ctx context.Context, cmd *exec.Cmd) string {
+	if ctx.Err() != nil {
+		return "the suite was stopped, having outlasted timeouts.suite"
+	}
+	return fmt.Sprintf("the suite's process ended without a full report (%s)", cmd.ProcessState)
+}

@@ -1,0 +1,102 @@
+package session
+
+import (
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+)
+
+// Names of the entries that a spec's Ginkgo report gets.
+const (
+	entryHeld      = "assertion held"
+	entryBroken    = "assertion broken"
+	entryArtifacts = "artifacts"
+)
+
+// openAssertion names the assertion whose body is running.
+var openAssertion atomic.Pointer[string]
+
+// Assert runs body as the assertion with that name.
+func Assert(name string, body func()) {
+	outer := openAssertion.Swap(&name)
+	defer openAssertion.Store(outer)
+	body()
+	record(entryHeld, name)
+}
+
+// FailExpectation is Gomega's fail handler. Only what passes through it can be a known gap, so
+// code that calls ginkgo.Fail itself reports a failure that nothing excuses.
+func FailExpectation(message string, callerSkip ...int) {
+	if name := openAssertion.Load(); name != nil {
+		record(entryBroken, *name)
+	}
+	skip := 1
+	if len(callerSkip) > 0 {
+		skip += callerSkip[0]
+	}
+	ginkgo.Fail(message, skip)
+}
+
+// Excuse returns the known gap that is a spec's only failure.
+func (s *Session) Excuse(spec types.SpecReport) (config.KnownGap, bool) {
+	if spec.State != types.SpecStateFailed || len(spec.AdditionalFailures) > 0 || spec.Failure.FailureNodeType != types.NodeTypeIt {
+		return config.KnownGap{}, false
+	}
+	name := s.gapAmong(spec, recorded(spec, entryBroken))
+	return s.Gaps[name], name != ""
+}
+
+// ClosedGap returns the name of a known gap whose assertion held in a spec that passed, or "".
+func (s *Session) ClosedGap(spec types.SpecReport) string {
+	if spec.State != types.SpecStatePassed {
+		return ""
+	}
+	return s.gapAmong(spec, recorded(spec, entryHeld))
+}
+
+// WhyUnsupported returns the reason to skip a spec with these labels, if there is one.
+func (s *Session) WhyUnsupported(labels []string) (string, bool) {
+	for _, name := range slices.Sorted(maps.Keys(s.Unsupported)) {
+		if entry := s.Unsupported[name]; hasAll(labels, entry.Labels) {
+			return entry.Reason, true
+		}
+	}
+	return "", false
+}
+
+// Labels returns a spec's labels, starting with its suite's name.
+func (s *Session) Labels(spec types.SpecReport) []string {
+	own := slices.DeleteFunc(spec.Labels(), func(label string) bool { return label == s.Suite })
+	return append([]string{s.Suite}, own...)
+}
+
+func (s *Session) gapAmong(spec types.SpecReport, assertions []string) string {
+	for _, name := range slices.Sorted(maps.Keys(s.Gaps)) {
+		if gap := s.Gaps[name]; slices.Contains(assertions, gap.Assertion) && hasAll(s.Labels(spec), gap.Labels) {
+			return name
+		}
+	}
+	return ""
+}
+
+func hasAll(labels, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(label string) bool { return !slices.Contains(labels, label) })
+}
+
+func record(entry, value string) {
+	ginkgo.AddReportEntry(entry, value, ginkgo.ReportEntryVisibilityNever)
+}
+
+func recorded(spec types.SpecReport, entry string) (values []string) {
+	for _, found := range spec.ReportEntries {
+		if found.Name == entry {
+			values = append(values, found.StringRepresentation())
+		}
+	}
+	return values
+}

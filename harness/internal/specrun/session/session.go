@@ -1,0 +1,75 @@
+// Package session is what a process that runs specs knows about its run. Package specrun writes it,
+// and package testenv shows it to suites.
+package session
+
+import (
+	"encoding/json"
+	"os"
+	"time"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+)
+
+// Cluster is a cluster that is ready for specs.
+type Cluster struct {
+	Name string
+	// Kubeconfig and InternalKubeconfig are paths. The second works from another cluster's pods.
+	Kubeconfig, InternalKubeconfig string
+	// Nodes are those that take pods.
+	Nodes []string
+}
+
+// Image is an image that is on the nodes.
+type Image struct{ Reference, ID string }
+
+// Session describes one run of one compiled suite.
+type Session struct {
+	Suite    string
+	Params   map[string]string
+	Clusters map[string]Cluster
+	Images   map[string]Image
+	// Artifacts is the report's folder.
+	Artifacts string
+	Timeouts  config.Timeouts
+	// Gaps and Unsupported hold only the entries that apply to the version under test.
+	Gaps        map[string]config.KnownGap
+	Unsupported map[string]config.Unsupported
+
+	Focus       []string
+	LabelFilter string
+	Procs       int
+	// DryRun lists the specs without running them.
+	DryRun bool
+}
+
+// PollInterval is how often a wait checks its condition.
+const PollInterval = 100 * time.Millisecond
+
+var current *Session
+
+// Begin makes the session in file this process's own.
+func Begin(file string) (*Session, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	current = &Session{}
+	return current, json.Unmarshal(data, current)
+}
+
+// Current returns this process's session. It panics in a process that has none.
+func Current() *Session {
+	if current == nil {
+		panic("testenv works only in a suite that e2e-runner runs")
+	}
+	return current
+}
+
+// Save writes the session for Begin to read.
+func (s *Session) Save(file string) error {
+	data, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, data, 0o600)
+}

@@ -1,0 +1,195 @@
+// Package specrun runs suites on clusters that are ready: Ginkgo suites that are compiled into this
+// program, and commands.
+package specrun
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/onsi/ginkgo/v2/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
+)
+
+// Cluster is a cluster that is ready for specs.
+type Cluster = session.Cluster
+
+// Image is an image that is on the nodes.
+type Image = session.Image
+
+// Env is what the suites run on.
+type Env struct {
+	Workspace *source.Workspace
+	// Clusters and Images are keyed by their names in the config.
+	Clusters map[string]Cluster
+	Images   map[string]Image
+	// Replaced maps each repository that no pod may run to the name of the image that replaces it.
+	Replaced  map[string]string
+	Artifacts string
+	Offline   bool
+}
+
+// Options choose what runs. The filters apply to compiled suites only.
+type Options struct {
+	Suites []string
+	// Focus holds regular expressions, one of which must match "SUITE SPEC".
+	Focus       []string
+	LabelFilter string
+	Procs       int
+	// OnSpec, if set, hears each result as it comes, one at a time.
+	OnSpec func(report.Spec)
+}
+
+// Result is what the suites found.
+type Result struct {
+	Specs []report.Spec
+	// Verified names the images that pods were seen to run.
+	Verified []string
+}
+
+// Run runs the suites in turn. A failed spec is not an error. With an error, such as the
+// context's, the result holds what had finished.
+func Run(ctx context.Context, env Env, options Options) (Result, error) {
+	if err := options.check(env.Workspace); err != nil {
+		return Result{}, err
+	}
+	var err error
+	if env.Artifacts, err = filepath.Abs(env.Artifacts); err != nil {
+		return Result{}, err
+	}
+	var result Result
+	verified := map[string]bool{}
+	for _, name := range options.Suites {
+		run := &suiteRun{Env: env, name: name, options: options}
+		err = run.underAudit(ctx, verified)
+		result.Specs = append(result.Specs, run.specs...)
+		if err != nil {
+			break
+		}
+	}
+	result.Verified = slices.Sorted(maps.Keys(verified))
+	if ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	return result, err
+}
+
+// List returns the compiled specs that the filters select. Those that this version cannot run are
+// skipped, with the reason; the others have no state.
+func List(ctx context.Context, workspace *source.Workspace, options Options) ([]report.Spec, error) {
+	if err := options.check(workspace); err != nil {
+		return nil, err
+	}
+	lists := make([][]report.Spec, len(options.Suites))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, name := range options.Suites {
+		if workspace.Config.Suites[name].Command != nil {
+			continue
+		}
+		group.Go(func() (err error) {
+			run := &suiteRun{Env: Env{Workspace: workspace}, name: name, options: options}
+			lists[i], err = run.list(ctx)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.Concat(lists...), nil
+}
+
+func (o Options) check(workspace *source.Workspace) error {
+	for _, name := range o.Suites {
+		if _, ok := workspace.Config.Suites[name]; !ok {
+			return fault.Usage("the config has no suite %q", name)
+		}
+	}
+	for _, focus := range o.Focus {
+		if _, err := regexp.Compile(focus); err != nil {
+			return fault.Usage("--focus %q: %w", focus, err)
+		}
+	}
+	if _, err := types.ParseLabelFilter(o.LabelFilter); err != nil {
+		return fault.Usage("--label-filter %q is not a label expression", o.LabelFilter).
+			WithFix("Join labels with &&, || and !, as in 'kind:JobSet && !rule:immutable'.")
+	}
+	return nil
+}
+
+// suiteRun is one run of one suite.
+type suiteRun struct {
+	Env
+	name    string
+	options Options
+	specs   []report.Spec
+}
+
+// underAudit runs the suite while watching which images pods run, and adds ours to verified.
+func (r *suiteRun) underAudit(ctx context.Context, verified map[string]bool) error {
+	progress.Note(ctx, "suite %s", r.name)
+	if err := os.MkdirAll(r.path(), 0o755); err != nil {
+		return err
+	}
+	audit := newAudit(r.Images, r.Replaced)
+	var watches sync.WaitGroup
+	watchCtx, stop := context.WithCancel(ctx)
+	defer watches.Wait()
+	defer stop()
+	for name, cluster := range r.Clusters {
+		follow, err := audit.watch(watchCtx, name, cluster)
+		if err != nil {
+			return err
+		}
+		watches.Go(follow)
+	}
+
+	run := r.compiled
+	if r.Workspace.Config.Suites[r.name].Command != nil {
+		run = r.command
+	}
+	err := run(ctx)
+	stop()
+	watches.Wait()
+	maps.Copy(verified, audit.verified)
+	if len(audit.findings) > 0 {
+		r.fail("pods run the images under test", audit.message())
+	}
+	return err
+}
+
+// path returns a file in the suite's part of the artifacts.
+func (r *suiteRun) path(name ...string) string {
+	return filepath.Join(r.Artifacts, session.SuiteFolder(r.name), filepath.Join(name...))
+}
+
+func (r *suiteRun) add(spec report.Spec) {
+	r.specs = append(r.specs, spec)
+	if r.options.OnSpec != nil {
+		r.options.OnSpec(spec)
+	}
+}
+
+// fail reports a failure that belongs to the suite as a whole.
+func (r *suiteRun) fail(name, message string) {
+	spec := newSpec(r.name, name)
+	spec.State, spec.Message, spec.Artifacts = report.SpecFailed, message, session.SuiteFolder(r.name)
+	r.add(spec)
+}
+
+func newSpec(suite, name string) report.Spec {
+	return report.Spec{ID: report.SpecID(suite, name), Suite: suite, Name: name, Labels: []string{suite}}
+}
+
+func anyFailed(specs []report.Spec) bool {
+	return slices.ContainsFunc(specs, func(spec report.Spec) bool { return spec.State == report.SpecFailed })
+}

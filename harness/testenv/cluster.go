@@ -1,0 +1,102 @@
+package testenv
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/onsi/ginkgo/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/e2e-framework/klient"
+	"sigs.k8s.io/e2e-framework/klient/k8s"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
+)
+
+// Cluster is one of the run's clusters.
+type Cluster struct {
+	// Name is the cluster's name in the config.
+	Name string
+	// Nodes are those that take pods.
+	Nodes []string
+	// InternalKubeconfig is the path of a kubeconfig that works from another cluster's pods.
+	InternalKubeconfig string
+	// Client knows the types in client-go's scheme. Its Resources(namespace) changes shared state,
+	// so don't call that from two goroutines.
+	Client klient.Client
+
+	kube *kube.Client
+	// dumpedTo is the last folder that got the logs of the controllers.
+	dumpedTo string
+}
+
+var clusters = map[string]*Cluster{}
+
+// MainCluster returns the cluster that every suite has.
+func MainCluster() *Cluster {
+	ginkgo.GinkgoHelper()
+	return NamedCluster(config.MainCluster)
+}
+
+// NamedCluster returns one of the clusters that the config gives the suite.
+func NamedCluster(name string) *Cluster {
+	ginkgo.GinkgoHelper()
+	if cluster, ok := clusters[name]; ok {
+		return cluster
+	}
+	found, ok := session.Current().Clusters[name]
+	if !ok {
+		ginkgo.Fail(fmt.Sprintf("this run has no cluster %q: add it to the suite's clusters in the config", name))
+	}
+	cluster := &Cluster{Name: name, Nodes: found.Nodes, InternalKubeconfig: found.InternalKubeconfig}
+	var err error
+	cluster.kube, err = kube.Connect(found.Kubeconfig)
+	must(err, "connect to cluster %s", name)
+	cluster.Client, err = klient.New(cluster.kube.REST)
+	must(err, "connect to cluster %s", name)
+	clusters[name] = cluster
+	return cluster
+}
+
+// Create creates an object, and deletes it when the Ginkgo node that called it is cleaned up.
+func (c *Cluster) Create(ctx context.Context, object k8s.Object) {
+	ginkgo.GinkgoHelper()
+	if err := c.Client.Resources().Create(ctx, object); err != nil {
+		ginkgo.Fail(fmt.Sprintf("cannot create %s: %v\n%s", nameOf(object), err, asYAML(object)))
+	}
+	ginkgo.DeferCleanup(c.Delete, object)
+}
+
+// Get reads an object anew, by its name, and reports whether it exists.
+func (c *Cluster) Get(ctx context.Context, object k8s.Object) bool {
+	ginkgo.GinkgoHelper()
+	err := c.Client.Resources().Get(ctx, object.GetName(), object.GetNamespace(), object)
+	if apierrors.IsNotFound(err) {
+		return false
+	}
+	must(err, "read %s", nameOf(object))
+	return true
+}
+
+// Delete asks for an object and what it owns to be deleted, if it exists. It does not wait.
+func (c *Cluster) Delete(ctx context.Context, object k8s.Object) {
+	ginkgo.GinkgoHelper()
+	err := c.kube.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	must(client.IgnoreNotFound(err), "delete %s", nameOf(object))
+}
+
+// Restart replaces a controller's pods, and returns once a new leader works and its webhooks
+// answer. That disturbs every other spec, so only a Serial one may call it.
+func (c *Cluster) Restart(ctx context.Context, namespace, deployment string) {
+	ginkgo.GinkgoHelper()
+	if !ginkgo.CurrentSpecReport().IsSerial {
+		ginkgo.Fail("a spec that restarts a controller must be Serial")
+	}
+	if err := deploy.Restart(ctx, c.kube, namespace, deployment, session.Current().Timeouts.Deploy.Duration); err != nil {
+		ginkgo.Fail(fmt.Sprintf("cannot restart %s/%s: %s", namespace, deployment, explain(err)))
+	}
+}

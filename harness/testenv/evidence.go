@@ -1,0 +1,135 @@
+package testenv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
+	"github.com/onsi/gomega/format"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/e2e-framework/klient/k8s"
+	"sigs.k8s.io/yaml"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
+)
+
+func init() {
+	format.RegisterCustomFormatter(func(value any) (string, bool) {
+		object, ok := value.(k8s.Object)
+		if !ok || reflect.ValueOf(object).IsZero() {
+			return "", false
+		}
+		return "\n" + asYAML(object), true
+	})
+}
+
+// asYAML prints an object for a failure message, which must never hold a Secret's data.
+func asYAML(object k8s.Object) string {
+	if kindOf(object) == "Secret" {
+		return nameOf(object)
+	}
+	shown := object.DeepCopyObject().(k8s.Object)
+	shown.SetManagedFields(nil)
+	text, err := yaml.Marshal(shown)
+	if err != nil {
+		return nameOf(object)
+	}
+	return string(text)
+}
+
+func nameOf(object k8s.Object) string {
+	return kindOf(object) + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
+}
+
+func kindOf(object k8s.Object) string {
+	if kind := object.GetObjectKind().GroupVersionKind().Kind; kind != "" {
+		return kind
+	}
+	return reflect.TypeOf(object).Elem().Name()
+}
+
+func explain(err error) string {
+	explained := fault.Explain(err)
+	return strings.TrimSpace(fmt.Sprintf("%v\n%s\n%s", explained, explained.Evidence, explained.Fix))
+}
+
+// evidenceDir returns where a failed spec's evidence about a cluster goes, or "" if none is wanted.
+func (c *Cluster) evidenceDir() string {
+	spec := ginkgo.CurrentSpecReport()
+	if _, excused := session.Current().Excuse(spec); excused || spec.State == types.SpecStateInterrupted {
+		return ""
+	}
+	return filepath.Join(session.Current().ArtifactDir(), c.Name)
+}
+
+// saveEvidence dumps the namespace, and the controllers' unless this failure has done so already.
+func (n *Namespace) saveEvidence(ctx context.Context) {
+	dir := n.Cluster.evidenceDir()
+	if dir == "" {
+		return
+	}
+	namespaces := []string{n.Name}
+	var err error
+	if n.Cluster.dumpedTo != dir {
+		n.Cluster.dumpedTo = dir
+		var controllers []string
+		controllers, err = n.Cluster.controllerNamespaces(ctx, func(corev1.Container) bool { return true })
+		namespaces = append(namespaces, controllers...)
+	}
+	if err := errors.Join(err, session.Dump(ctx, n.Cluster.kube, namespaces, dir)); err != nil {
+		ginkgo.GinkgoWriter.Printf("The logs and objects of %s are incomplete: %v\n", n.Name, err)
+	}
+}
+
+// saveLogs writes the logs that were captured, whose pods may be gone.
+func (h *PodHistory) saveLogs() {
+	dir := h.namespace.Cluster.evidenceDir()
+	if dir == "" {
+		return
+	}
+	dir = filepath.Join(dir, h.namespace.Name, "captured")
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, log := range h.logs {
+		err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, log.name+".log"), log.text, 0o644))
+		must(err, "save the log of %s", log.name)
+	}
+}
+
+// controllerNamespaces returns the namespaces, other than the system's and specs', that hold a
+// Deployment with a container that matches.
+func (c *Cluster) controllerNamespaces(ctx context.Context, matches func(corev1.Container) bool) ([]string, error) {
+	var list appsv1.DeploymentList
+	if err := c.kube.List(ctx, &list); err != nil {
+		return nil, err
+	}
+	var namespaces []string
+	for _, deployment := range list.Items {
+		name := deployment.Namespace
+		if session.IsSystemNamespace(name) || isSpecNamespace(name) || slices.Contains(namespaces, name) {
+			continue
+		}
+		if slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, matches) {
+			namespaces = append(namespaces, name)
+		}
+	}
+	return namespaces, nil
+}
+
+func runsOurImage(container corev1.Container) bool {
+	for _, image := range session.Current().Images {
+		if image.Reference == container.Image {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,147 @@
+package testenv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+)
+
+// PodHistory remembers each pod that a namespace has had, and its logs, after the pod is gone.
+type PodHistory struct {
+	namespace *Namespace
+	tasks     sync.WaitGroup
+
+	mu sync.Mutex
+	// pods holds the last state of each, in order of appearance.
+	pods []corev1.Pod
+	logs []*containerLog
+	// err is set once the history may have a hole.
+	err error
+}
+
+// WatchPods starts a history, which lasts until the Ginkgo node that called this is cleaned up.
+func (n *Namespace) WatchPods(ctx context.Context) *PodHistory {
+	ginkgo.GinkgoHelper()
+	pods := n.Cluster.kube.Typed.CoreV1().Pods(n.Name)
+	list, err := pods.List(ctx, metav1.ListOptions{})
+	must(err, "list the pods of %s", n.Name)
+
+	// The caller's context ends with its own node, which may be a BeforeEach.
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	h := &PodHistory{namespace: n}
+	ginkgo.DeferCleanup(func() {
+		stop()
+		h.tasks.Wait()
+	})
+	ginkgo.DeferOnFailure(h.saveLogs)
+	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: pods.Watch})
+	must(err, "watch the pods of %s", n.Name)
+	for _, pod := range list.Items {
+		h.record(ctx, &pod)
+	}
+	h.tasks.Go(func() {
+		for change := range watcher.ResultChan() {
+			if pod, ok := change.Object.(*corev1.Pod); ok && change.Type != watch.Bookmark {
+				h.record(ctx, pod)
+			}
+		}
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.err = errors.New("the watch ended")
+	})
+	return h
+}
+
+// Pods returns every pod so far, each as it was last seen.
+func (h *PodHistory) Pods() []corev1.Pod {
+	ginkgo.GinkgoHelper()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	must(h.err, "follow the pods of %s", h.namespace.Name)
+	return slices.Clone(h.pods)
+}
+
+// Log returns what a pod's containers have printed, without its init containers. It waits for
+// those that have started to end.
+func (h *PodHistory) Log(ctx context.Context, pod corev1.Pod) string {
+	ginkgo.GinkgoHelper()
+	var text strings.Builder
+	var err error
+	h.namespace.Cluster.WaitFor(ctx, "the end of the log of pod "+pod.Name, func() bool {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		own := slices.DeleteFunc(slices.Clone(h.logs), func(log *containerLog) bool { return log.pod != pod.UID })
+		if slices.ContainsFunc(own, func(log *containerLog) bool { return !log.ended }) {
+			return false
+		}
+		for _, log := range own {
+			text.Write(log.text)
+			if len(log.text) == 0 {
+				err = errors.Join(err, log.err)
+			}
+		}
+		return true
+	})
+	must(err, "read the log of pod %s", pod.Name)
+	return text.String()
+}
+
+func (h *PodHistory) record(ctx context.Context, pod *corev1.Pod) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if i := slices.IndexFunc(h.pods, func(known corev1.Pod) bool { return known.UID == pod.UID }); i >= 0 {
+		h.pods[i] = *pod
+	} else {
+		h.pods = append(h.pods, *pod)
+	}
+	for _, status := range pod.Status.ContainerStatuses {
+		name := fmt.Sprintf("%s.%s.%d.%.8s", pod.Name, status.Name, status.RestartCount, pod.UID)
+		started := status.State.Running != nil || status.State.Terminated != nil
+		if started && !slices.ContainsFunc(h.logs, func(log *containerLog) bool { return log.name == name }) {
+			log := &containerLog{mu: &h.mu, pod: pod.UID, name: name}
+			h.logs = append(h.logs, log)
+			h.tasks.Go(func() { h.follow(ctx, pod.Name, status.Name, log) })
+		}
+	}
+}
+
+func (h *PodHistory) follow(ctx context.Context, pod, container string, log *containerLog) {
+	pods := h.namespace.Cluster.kube.Typed.CoreV1().Pods(h.namespace.Name)
+	stream, err := pods.GetLogs(pod, &corev1.PodLogOptions{Container: container, Follow: true}).Stream(ctx)
+	if err == nil {
+		_, err = io.Copy(log, stream)
+		err = errors.Join(err, stream.Close())
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	log.ended, log.err = true, err
+}
+
+// containerLog is the output of one run of one container.
+type containerLog struct {
+	mu    *sync.Mutex
+	pod   types.UID
+	name  string
+	text  []byte
+	ended bool
+	err   error
+}
+
+func (l *containerLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.text = append(l.text, p...)
+	return len(p), nil
+}

@@ -1,0 +1,79 @@
+package testenv
+
+import (
+	"context"
+	"strings"
+
+	"github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/e2e-framework/klient/k8s"
+)
+
+// namespacePrefix starts the name of each spec's namespace.
+const namespacePrefix = "e2e-spec-"
+
+// Namespace is a spec's own namespace.
+type Namespace struct {
+	Name    string
+	Cluster *Cluster
+}
+
+// NewNamespace makes a namespace that is ready for pods. If the spec fails, its logs, events and
+// objects are saved, with the controllers'. It is deleted when the Ginkgo node that called this is
+// cleaned up.
+func (c *Cluster) NewNamespace(ctx context.Context) *Namespace {
+	ginkgo.GinkgoHelper()
+	return c.newNamespace(ctx, namespacePrefix+rand.String(6))
+}
+
+// Mirror is NewNamespace on another cluster, with this one's name.
+func (n *Namespace) Mirror(ctx context.Context, on *Cluster) *Namespace {
+	ginkgo.GinkgoHelper()
+	return on.newNamespace(ctx, n.Name)
+}
+
+func (c *Cluster) newNamespace(ctx context.Context, name string) *Namespace {
+	ginkgo.GinkgoHelper()
+	n := &Namespace{Name: name, Cluster: c}
+	// Clean-up runs in reverse: once the namespace is terminating, nothing can replace the pods.
+	ginkgo.DeferCleanup(n.deletePods)
+	c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	ginkgo.DeferOnFailure(n.saveEvidence)
+
+	// Until it exists, pods are refused and their controllers back off.
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "default"}}
+	c.WaitFor(ctx, "the default service account of "+name, func() bool { return c.Get(ctx, account) })
+	return n
+}
+
+func isSpecNamespace(name string) bool { return strings.HasPrefix(name, namespacePrefix) }
+
+// deletePods frees the nodes at once. Kubernetes starts to empty a namespace only after seconds.
+func (n *Namespace) deletePods(ctx context.Context) {
+	err := n.Cluster.kube.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(n.Name), client.GracePeriodSeconds(0))
+	must(client.IgnoreNotFound(err), "delete the pods of %s", n.Name)
+}
+
+// Create is Cluster.Create in this namespace.
+func (n *Namespace) Create(ctx context.Context, object k8s.Object) {
+	ginkgo.GinkgoHelper()
+	object.SetNamespace(n.Name)
+	n.Cluster.Create(ctx, object)
+}
+
+// List fills list with the namespace's objects of its kind.
+func (n *Namespace) List(ctx context.Context, list k8s.ObjectList) {
+	ginkgo.GinkgoHelper()
+	must(n.Cluster.kube.List(ctx, list, client.InNamespace(n.Name)), "list objects in %s", n.Name)
+}
+
+// Pods returns the namespace's pods.
+func (n *Namespace) Pods(ctx context.Context) []corev1.Pod {
+	ginkgo.GinkgoHelper()
+	var list corev1.PodList
+	n.List(ctx, &list)
+	return list.Items
+}

@@ -1,0 +1,46 @@
+// Package testenv is what a Ginkgo suite that is compiled into the runner sees of its run:
+// clusters, images, params and a namespace for each spec.
+//
+// Where a function here meets an error, it fails the running spec. No known gap excuses that.
+package testenv
+
+import (
+	"fmt"
+
+	"github.com/onsi/ginkgo/v2"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
+)
+
+// Suite is a set of specs that a config can name.
+type Suite struct {
+	Name string
+	// Specs declares the specs. It is called at Ginkgo's top level, in a process that runs no other
+	// suite. It may read params, but clusters and images exist only once the specs run.
+	Specs func()
+}
+
+// Param returns one of the suite's params in the config, or "".
+func Param(name string) string { return session.Current().Params[name] }
+
+// Image returns the reference, on the nodes, of one of the suite's images.
+func Image(name string) string {
+	ginkgo.GinkgoHelper()
+	image, ok := session.Current().Images[name]
+	if !ok {
+		ginkgo.Fail(fmt.Sprintf("this run has no image %q: add it to the suite's images in the config", name))
+	}
+	return image.Reference
+}
+
+// Assertion names the Gomega expectations in body, so that a config can list them as a known gap.
+// Keep calls that can fail for other reasons outside it.
+func Assertion(name string, body func()) { session.Assert(name, body) }
+
+// must fails the spec if an action had an error.
+func must(err error, action string, args ...any) {
+	ginkgo.GinkgoHelper()
+	if err != nil {
+		ginkgo.Fail(fmt.Sprintf("cannot %s: %v", fmt.Sprintf(action, args...), err))
+	}
+}
