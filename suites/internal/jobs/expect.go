@@ -1,0 +1,46 @@
+package jobs
+
+import (
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
+	"github.com/onsi/gomega/format"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Explain returns a description for Gomega that ends with the job as it was last read.
+func (j *Job) Explain(problem string) func() string {
+	return func() string { return j.String() + " " + problem + "\n" + format.Object(j.Object, 0) }
+}
+
+// ExpectSuccess asserts that the job, which has ended, succeeded.
+func (j *Job) ExpectSuccess() {
+	ginkgo.GinkgoHelper()
+	gomega.Expect(j.Succeeded()).To(gomega.BeTrue(), j.Explain("did not succeed"))
+}
+
+// ExpectFailure asserts that the job, which has ended, failed.
+func (j *Job) ExpectFailure() {
+	ginkgo.GinkgoHelper()
+	gomega.Expect(j.Failed() && !j.Succeeded()).To(gomega.BeTrue(), j.Explain("did not fail"))
+}
+
+// InPhase returns the pods in a phase.
+func InPhase(pods []corev1.Pod, phase corev1.PodPhase) (found []corev1.Pod) {
+	for _, pod := range pods {
+		if pod.Status.Phase == phase {
+			found = append(found, pod)
+		}
+	}
+	return found
+}
+
+// Placements returns the node of each pod that is bound to one, by the pod's name.
+func Placements(pods []corev1.Pod) map[string]string {
+	nodes := map[string]string{}
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" {
+			nodes[pod.Name] = pod.Spec.NodeName
+		}
+	}
+	return nodes
+}

@@ -1,0 +1,175 @@
+package jobs
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/e2e-framework/klient/k8s"
+	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
+
+	"github.com/trainyard-ci/trainyard/harness/testenv"
+)
+
+// Job is a job in a spec's namespace. Its methods fail the spec if the cluster does not answer.
+type Job struct {
+	Kind *Kind
+	// Object is the job as it was last read or written.
+	Object *unstructured.Unstructured
+
+	namespace *testenv.Namespace
+}
+
+// Prepare creates what a job needs, but not the job.
+func (k *Kind) Prepare(ctx context.Context, namespace *testenv.Namespace, t Template) *Job {
+	ginkgo.GinkgoHelper()
+	job := &Job{Kind: k, Object: k.object(namespace.Name, t), namespace: namespace}
+	if k == TrainJob && !t.Runtime.AsInstalled {
+		job.createRuntime(ctx, t)
+	}
+	return job
+}
+
+// Submit creates a job and what it needs.
+func (k *Kind) Submit(ctx context.Context, namespace *testenv.Namespace, t Template) *Job {
+	ginkgo.GinkgoHelper()
+	job := k.Prepare(ctx, namespace, t)
+	namespace.Create(ctx, job.Object)
+	return job
+}
+
+// TryCreate returns what the cluster would say to the job's creation.
+func (j *Job) TryCreate(ctx context.Context) error {
+	return j.namespace.Cluster.Client.Resources().Create(ctx, j.Object.DeepCopy(),
+		func(options *metav1.CreateOptions) { options.DryRun = []string{metav1.DryRunAll} })
+}
+
+// TrySetManagedBy returns what the cluster would say to that change. A nil value removes the field.
+func (j *Job) TrySetManagedBy(ctx context.Context, value any) error {
+	return j.namespace.Cluster.Client.Resources().Patch(ctx, j.Object.DeepCopy(), mergePatch(value, j.Kind.policyField("managedBy")...),
+		func(options *metav1.PatchOptions) { options.DryRun = []string{metav1.DryRunAll} })
+}
+
+// SetSuspended suspends or resumes the job.
+func (j *Job) SetSuspended(ctx context.Context, suspended bool) {
+	ginkgo.GinkgoHelper()
+	j.check("set suspend on", j.namespace.Cluster.Client.Resources().Patch(ctx, j.Object, mergePatch(suspended, j.Kind.policyField("suspend")...)))
+}
+
+// Touch changes an annotation, which puts the job in its controller's queue.
+func (j *Job) Touch(ctx context.Context) {
+	ginkgo.GinkgoHelper()
+	patch := mergePatch(time.Now().Format(time.RFC3339Nano), "metadata", "annotations", "trainyard.local/touched")
+	j.check("annotate", j.namespace.Cluster.Client.Resources().Patch(ctx, j.Object, patch))
+}
+
+// WriteOutsideStatus writes a status as another controller would, with pod counts that are not true
+// of this cluster.
+func (j *Job) WriteOutsideStatus(ctx context.Context) {
+	ginkgo.GinkgoHelper()
+	j.check("write the status of", j.namespace.Cluster.Client.Resources().PatchStatus(ctx, j.Object, mergePatch(j.Kind.outsideStatus(), "status")))
+}
+
+func (k *Kind) outsideStatus() map[string]any {
+	status := k.counts(7)
+	status["conditions"] = []any{map[string]any{
+		"type": "Running", "status": "True", "reason": "RunningElsewhere", "message": "An outside controller runs this job.",
+		"lastTransitionTime": time.Now().UTC().Format(time.RFC3339),
+	}}
+	return status
+}
+
+func mergePatch(value any, path ...string) k8s.Patch {
+	patch := map[string]any{}
+	set(patch, value, path...)
+	data, err := json.Marshal(patch)
+	if err != nil {
+		panic(err)
+	}
+	return k8s.Patch{PatchType: types.MergePatchType, Data: data}
+}
+
+func (j *Job) check(action string, err error) {
+	ginkgo.GinkgoHelper()
+	if err != nil {
+		ginkgo.Fail(fmt.Sprintf("cannot %s %s: %v", action, j, err))
+	}
+}
+
+func (j *Job) String() string { return j.Kind.Name + " " + j.Object.GetName() }
+
+// Refresh reads the job, which must exist.
+func (j *Job) Refresh(ctx context.Context) {
+	ginkgo.GinkgoHelper()
+	if !j.namespace.Cluster.Get(ctx, j.Object) {
+		ginkgo.Fail(fmt.Sprintf("%s has disappeared", j))
+	}
+}
+
+// WaitFor reads the job until done is true, and prints it if that never happens.
+func (j *Job) WaitFor(ctx context.Context, what string, done func() bool) {
+	ginkgo.GinkgoHelper()
+	j.namespace.WaitFor(ctx, fmt.Sprintf("%s to %s", j, what), func() bool {
+		j.Refresh(ctx)
+		return done()
+	}, j.Object)
+}
+
+// WaitForEnd waits until the job has succeeded or failed.
+func (j *Job) WaitForEnd(ctx context.Context) {
+	ginkgo.GinkgoHelper()
+	j.WaitFor(ctx, "end", func() bool { return j.Succeeded() || j.Failed() })
+}
+
+// Succeeded reports whether the job has ended well.
+func (j *Job) Succeeded() bool { return HasCondition(j.Object, j.Kind.success) }
+
+// Failed reports whether the job has ended badly.
+func (j *Job) Failed() bool { return HasCondition(j.Object, "Failed") }
+
+// Suspended reports whether the job's status says that it is suspended.
+func (j *Job) Suspended() bool { return HasCondition(j.Object, "Suspended") }
+
+// ManagedBy returns the field's value, or "".
+func (j *Job) ManagedBy() string {
+	value, _, _ := unstructured.NestedString(j.Object.Object, j.Kind.policyField("managedBy")...)
+	return value
+}
+
+// Status returns a copy of the job's status, which may be empty.
+func (j *Job) Status() map[string]any {
+	status, _, _ := unstructured.NestedMap(j.Object.Object, "status")
+	return status
+}
+
+// Children names the objects that the job owns.
+func (j *Job) Children(ctx context.Context) []string {
+	ginkgo.GinkgoHelper()
+	kinds := []schema.GroupVersionKind{
+		corev1.SchemeGroupVersion.WithKind("Pod"), corev1.SchemeGroupVersion.WithKind("Service"),
+		corev1.SchemeGroupVersion.WithKind("ConfigMap"), batchv1.SchemeGroupVersion.WithKind("Job"),
+	}
+	if j.Kind == TrainJob {
+		kinds = append(kinds, jobset.GroupVersion.WithKind("JobSet"))
+	}
+	var children []string
+	for _, kind := range kinds {
+		list := &unstructured.UnstructuredList{}
+		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		j.namespace.List(ctx, list)
+		for _, item := range list.Items {
+			if metav1.IsControlledBy(&item, j.Object) {
+				children = append(children, kind.Kind+" "+item.GetName())
+			}
+		}
+	}
+	return children
+}

@@ -1,0 +1,81 @@
+package managedby
+
+import (
+	"context"
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/trainyard-ci/trainyard/harness/testenv"
+	"github.com/trainyard-ci/trainyard/suites/internal/jobs"
+)
+
+func delegationSpecs(kind *jobs.Kind) {
+	It("gets no children and no status when delegated", rule(leavesAlone), func(ctx SpecContext) {
+		d := delegate(ctx, kind)
+		seen := d.observe(ctx)
+		testenv.Assertion(leavesAlone, func() {
+			d.expectNoChildren(seen)
+			Expect(seen.status).To(BeEmpty(), d.job.Explain("is delegated, but got a status"))
+		})
+	})
+
+	It("keeps the status that an outside controller wrote", rule(keepsStatus), func(ctx SpecContext) {
+		d := delegate(ctx, kind)
+		d.writeStatus(ctx)
+		seen := d.observe(ctx)
+		testenv.Assertion(leavesAlone, func() { d.expectNoChildren(seen) })
+		testenv.Assertion(keepsStatus, func() { d.expectStatusKept(seen) })
+	})
+}
+
+// delegated is a job that names another controller, in a namespace of its own.
+type delegated struct {
+	namespace *testenv.Namespace
+	job       *jobs.Job
+	// written is the status as the outside controller left it.
+	written  map[string]any
+	controls int
+}
+
+// observation is a delegated job after its built-in controller has had its turn.
+type observation struct {
+	children []string
+	status   map[string]any
+}
+
+func delegate(ctx context.Context, kind *jobs.Kind) *delegated {
+	GinkgoHelper()
+	namespace := testenv.MainCluster().NewNamespace(ctx)
+	return &delegated{namespace: namespace, job: submitParked(ctx, kind, namespace, "delegated", jobs.MultiKueue)}
+}
+
+func (d *delegated) writeStatus(ctx context.Context) {
+	GinkgoHelper()
+	d.job.WriteOutsideStatus(ctx)
+	d.written = d.job.Status()
+	Expect(d.written).To(HaveKey("conditions"), d.job.Explain("did not take the outside status"))
+}
+
+// observe proves that the controller has had its turn, without a sleep. A controller takes jobs in
+// the order that they changed, so when it has served a later one it has been offered this one.
+func (d *delegated) observe(ctx context.Context) observation {
+	GinkgoHelper()
+	d.controls++
+	By("waiting for the controller to serve a later job that is not delegated")
+	control := submitParked(ctx, d.job.Kind, d.namespace, fmt.Sprintf("control-%d", d.controls), "")
+	control.WaitFor(ctx, "get children and a status", func() bool { return len(control.Status()) > 0 && len(control.Children(ctx)) > 0 })
+	d.job.Refresh(ctx)
+	return observation{children: d.job.Children(ctx), status: d.job.Status()}
+}
+
+func (d *delegated) expectNoChildren(seen observation) {
+	GinkgoHelper()
+	Expect(seen.children).To(BeEmpty(), d.job.Explain("is delegated, but got children"))
+}
+
+func (d *delegated) expectStatusKept(seen observation) {
+	GinkgoHelper()
+	Expect(seen.status).To(BeComparableTo(d.written), d.job.Explain("is delegated, but its status was changed"))
+}

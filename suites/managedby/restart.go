@@ -1,0 +1,77 @@
+package managedby
+
+import (
+	"context"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trainyard-ci/trainyard/harness/testenv"
+	"github.com/trainyard-ci/trainyard/suites/internal/jobs"
+)
+
+// restartSpecs declares a spec for each kind. The kinds of one controller share its restart.
+func restartSpecs(kinds []*jobs.Kind) {
+	byController := map[string][]*jobs.Kind{}
+	var controllers []string
+	for _, kind := range kinds {
+		if byController[kind.Controller] == nil {
+			controllers = append(controllers, kind.Controller)
+		}
+		byController[kind.Controller] = append(byController[kind.Controller], kind)
+	}
+	for _, controller := range controllers {
+		Describe("", Serial, Ordered, ContinueOnFailure, rule(survivesRestart), func() {
+			acrossRestart(controller, byController[controller])
+		})
+	}
+}
+
+func acrossRestart(controller string, kinds []*jobs.Kind) {
+	subjects := map[*jobs.Kind]*delegated{}
+	before := map[*jobs.Kind]observation{}
+
+	BeforeAll(func(ctx SpecContext) {
+		for _, kind := range kinds {
+			subjects[kind] = delegate(ctx, kind)
+			subjects[kind].writeStatus(ctx)
+			before[kind] = subjects[kind].observe(ctx)
+		}
+		deployment := findDeployment(ctx, controller)
+		By("restarting " + deployment.String())
+		testenv.MainCluster().Restart(ctx, deployment.Namespace, deployment.Name)
+	})
+
+	for _, kind := range kinds {
+		It(kind.Name+" stays delegated across a restart of its controller", kind.Label(), func(ctx SpecContext) {
+			d := subjects[kind]
+			testenv.Assertion(leavesAlone, func() { d.expectNoChildren(before[kind]) })
+
+			// What a controller finds as it starts may wait behind newer changes.
+			d.job.Touch(ctx)
+			after := d.observe(ctx)
+			testenv.Assertion(survivesRestart, func() {
+				d.expectNoChildren(after)
+				d.expectStatusKept(after)
+			})
+		})
+	}
+}
+
+// findDeployment goes by a part of the name, as kustomize and Helm share neither a name nor labels.
+func findDeployment(ctx context.Context, controller string) types.NamespacedName {
+	GinkgoHelper()
+	var list appsv1.DeploymentList
+	Expect(testenv.MainCluster().Client.Resources().List(ctx, &list)).To(Succeed())
+	var found []types.NamespacedName
+	for _, deployment := range list.Items {
+		if strings.Contains(deployment.Name, controller) {
+			found = append(found, types.NamespacedName{Namespace: deployment.Namespace, Name: deployment.Name})
+		}
+	}
+	Expect(found).To(HaveLen(1), "one Deployment should have %q in its name", controller)
+	return found[0]
+}
