@@ -80,8 +80,10 @@ func (b binaries) trim(ctx context.Context) {
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var total int64
 	for _, file := range files {
-		if total += file.Size(); total <= b.limit && !file.IsDir() {
-			continue
+		if !file.IsDir() {
+			if total += file.Size(); total <= b.limit {
+				continue
+			}
 		}
 		patience, cancel := context.WithTimeout(ctx, lockPatience)
 		if unlock, err := b.lock(patience, file.Name()); err == nil {

@@ -131,10 +131,14 @@ func (b *Builder) follow(ctx context.Context, recipe config.Recipe) (Image, erro
 
 // base returns another image or, failing that, a reference. Loading the config has refused cycles.
 func (b *Builder) base(ctx context.Context, base string) (Image, error) {
-	if b.isImage(base) {
+	switch {
+	case b.isImage(base):
 		return b.Build(ctx, base)
+	case base == defaultGoBase && b.options.Offline:
+		return b.staticStandIn(ctx)
+	default:
+		return b.fetch(ctx, base)
 	}
-	return b.fetch(ctx, base)
 }
 
 // stored turns the results of a function like Store.Ensure into an Image.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -93,9 +94,6 @@ var errDownload = errors.New("a download failed")
 func isDownloadFailure(err error) bool { return errors.Is(err, errDownload) }
 
 var (
-	// buildxVerdict matches the line in which buildx sums up a failure.
-	buildxVerdict = regexp.MustCompile(`(?m)^ERROR: .*`)
-	stepFailed    = regexp.MustCompile(`did not complete successfully: exit code`)
 	registryWords = regexp.MustCompile(`failed to (resolve source metadata|authorize|do request|copy: |fetch)|` +
 		`httpReadSeeker|unexpected status|invalid response status 5|toomanyrequests|dial tcp|i/o timeout|TLS handshake|connection reset`)
 	// A step that the kernel kills for want of memory ends with code 137.
@@ -108,25 +106,25 @@ func explainBuildx(title string, err error) error {
 		return nil
 	}
 	output := fault.Explain(err).Evidence
-	verdicts := buildxVerdict.FindAllString(output, -1)
-	if len(verdicts) == 0 {
+	// Buildx sums up last. The start of that line is lost if it quotes a very long step.
+	verdict := output[strings.LastIndex(output, "\nERROR: ")+1:]
+	switch {
+	case machineWords.MatchString(output):
+		return fault.Machine("building %s: %w", title, err)
+	case strings.Contains(verdict, "did not complete successfully: exit code"):
+	case !strings.Contains(verdict, "failed to solve"):
 		return fault.Machine("building %s: %w", title, err).
 			WithFix("Check that Docker is running and has its buildx plugin: docker buildx ls")
-	}
-	verdict := verdicts[len(verdicts)-1]
-	switch {
-	case machineWords.MatchString(output) || !strings.Contains(verdict, "failed to solve"):
-		return fault.Machine("building %s: %w", title, err)
-	case !stepFailed.MatchString(verdict) && registryWords.MatchString(verdict):
+	case registryWords.MatchString(verdict):
 		return fault.Machine("building %s: %w", title, errDownload).WithEvidence(output)
-	default:
-		return fault.Change("%s does not build", title).WithEvidence(output)
 	}
+	return fault.Change("%s does not build", title).WithEvidence(output)
 }
 
-func temporaryTag() string {
-	return localRegistry + "/temporary:" + strings.ToLower(rand.Text())
-}
+// temporaryRepository names the process, so that what a killed one left can be told apart.
+func temporaryRepository() string { return fmt.Sprintf("%s/temporary-%d", localRegistry, os.Getpid()) }
+
+func temporaryTag() string { return temporaryRepository() + ":" + rand.Text() }
 
 // lend puts an image from the store where BuildKit can read it.
 func (b *Builder) lend(ctx context.Context, image v1.Image, tag string) error {

@@ -29,7 +29,7 @@ func (b *Builder) buildGo(ctx context.Context, recipe *config.GoRecipe) (Image, 
 	var binary *os.File
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		base, err = b.goBase(groupCtx, recipe.Base)
+		base, err = b.base(groupCtx, cmp.Or(recipe.Base, defaultGoBase))
 		return err
 	})
 	group.Go(func() (err error) {
@@ -63,11 +63,8 @@ func (b *Builder) buildGo(ctx context.Context, recipe *config.GoRecipe) (Image, 
 	return image, err
 }
 
-func (b *Builder) goBase(ctx context.Context, base string) (Image, error) {
-	base = cmp.Or(base, defaultGoBase)
-	if base != defaultGoBase || !b.options.Offline {
-		return b.base(ctx, base)
-	}
+// staticStandIn takes the place of defaultGoBase when there is no registry.
+func (b *Builder) staticStandIn(ctx context.Context) (Image, error) {
 	image, err := stored(bootstrap.Static(ctx, b.options.Store, b.arch))
 	image.addSubstitutions(report.Substitution{Wanted: defaultGoBase, Used: "an empty image with user 65532 and /tmp"})
 	return image, err
