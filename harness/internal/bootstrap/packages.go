@@ -50,7 +50,7 @@ func Packages(ctx context.Context, layers *store.Store, set PackageSet) (img v1.
 }
 
 func addDebian(ctx context.Context, layers *store.Store, set PackageSet) (v1.Image, error) {
-	base, err := emptyImage(set.Arch, v1.Config{Env: []string{"PATH=" + systemPath}, Cmd: []string{"bash"}})
+	base, err := layeredImage(set.Arch, v1.Config{Env: []string{"PATH=" + systemPath}, Cmd: []string{"bash"}})
 	what := "a minimal Debian 13"
 	if len(set.Debian) > 0 {
 		base, _, err = Packages(ctx, layers, PackageSet{Arch: set.Arch})
@@ -107,8 +107,12 @@ func (set PackageSet) validate() error {
 	return nil
 }
 
-func emptyImage(arch string, config v1.Config) (v1.Image, error) {
-	return mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+func layeredImage(arch string, config v1.Config, layers ...v1.Layer) (v1.Image, error) {
+	img, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: arch, Config: config, RootFS: v1.RootFS{Type: "layers"},
 	})
+	if err != nil {
+		return nil, err
+	}
+	return mutate.AppendLayers(img, layers...)
 }

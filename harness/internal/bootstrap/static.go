@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/store"
 )
@@ -37,12 +36,8 @@ func Static(ctx context.Context, layers *store.Store, arch string) (img v1.Image
 		if err != nil {
 			return nil, err
 		}
-		base, err := emptyImage(arch, v1.Config{
+		return layeredImage(arch, v1.Config{
 			User: fmt.Sprint(nonrootID), WorkingDir: "/home/nonroot", Env: []string{"PATH=" + systemPath},
-		})
-		if err != nil {
-			return nil, err
-		}
-		return mutate.AppendLayers(base, layer)
+		}, layer)
 	})
 }
