@@ -1,0 +1,1 @@
+- {op: replace, path: /spec/containers/0/resources/requests/cpu, value: 150m}

@@ -1,0 +1,2 @@
+- {op: add, path: /spec/containers/0/command/-, value: --leader-elect=false}
+- {op: replace, path: /spec/containers/0/resources/requests/cpu, value: 25m}

@@ -1,0 +1,100 @@
+package cluster
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/engine"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+// home is the folder for all that we know about the cluster of one name.
+type home string
+
+func (h home) record() string             { return filepath.Join(string(h), "record.json") }
+func (h home) kubeconfig() string         { return filepath.Join(string(h), "kubeconfig") }
+func (h home) internalKubeconfig() string { return filepath.Join(string(h), "kubeconfig-internal") }
+
+// proof holds the nodes' start times as of the last time that the cluster was seen to work.
+func (h home) proof() string { return filepath.Join(string(h), "proof") }
+
+// inUse is locked, shared, by each live process that has asked for the cluster. A cluster that is
+// neither kept nor in use was left by a run that died.
+func (h home) inUse() string { return filepath.Join(string(h), "in-use.lock") }
+
+// record is what makes a cluster ours.
+type record struct {
+	NodeIDs     []string `json:"nodeIDs"`
+	NodeImage   string   `json:"nodeImage"`
+	NodeImageID string   `json:"nodeImageID"`
+	Workers     int      `json:"workers"`
+	Keep        bool     `json:"keep"`
+	// OwnerPID is the process that created the cluster. Only home.inUse tells if it is alive.
+	OwnerPID int `json:"ownerPID"`
+	// Finished is false until the cluster has worked once.
+	Finished bool `json:"finished"`
+}
+
+// readRecord returns the zero record if there is none.
+func (h home) readRecord() (record, error) {
+	var r record
+	data, err := os.ReadFile(h.record())
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &r)
+	}
+	if err != nil {
+		return r, fault.Machine("reading %s: %w", h.record(), err).
+			WithFix("Remove that file. A cluster of this name then counts as somebody else's.")
+	}
+	return r, nil
+}
+
+func (h home) writeRecord(r record) error {
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return replaceFile(h.record(), data)
+}
+
+// replaceFile writes a private file that readers never see half written. The cluster must be locked.
+func replaceFile(name string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(name+".draft", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(name+".draft", name)
+}
+
+// owns tells if we created every one of the nodes.
+func (r record) owns(nodes []engine.Node) bool {
+	return !slices.ContainsFunc(nodes, func(node engine.Node) bool { return !slices.Contains(r.NodeIDs, node.ID) })
+}
+
+// whyRecreate says why our nodes will not do for the wanted cluster. It is empty if they will.
+func (r record) whyRecreate(wanted record, nodes []engine.Node) string {
+	switch {
+	case !r.Finished:
+		return "its creation did not finish"
+	case len(nodes) < len(r.NodeIDs):
+		return "one of its nodes was removed"
+	case r.Workers != wanted.Workers:
+		return fmt.Sprintf("the number of workers changed from %d to %d", r.Workers, wanted.Workers)
+	case r.NodeImageID == wanted.NodeImageID:
+		return ""
+	case r.NodeImage == wanted.NodeImage:
+		return fmt.Sprintf("%s is now another image", wanted.NodeImage)
+	default:
+		return fmt.Sprintf("the node image changed from %s to %s", r.NodeImage, wanted.NodeImage)
+	}
+}

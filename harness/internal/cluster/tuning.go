@@ -1,0 +1,53 @@
+package cluster
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"embed"
+	"fmt"
+
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/engine"
+)
+
+// patches make the control plane fit a small, busy machine. kubeadm applies them, on any node image.
+//
+//go:embed patches
+var patches embed.FS
+
+func kindConfig(wanted record) *v1alpha4.Cluster {
+	config := &v1alpha4.Cluster{
+		Nodes: []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole, Image: wanted.NodeImage}},
+		KubeadmConfigPatches: []string{
+			"kind: InitConfiguration\npatches: {directory: /kind/patches}",
+			"kind: KubeProxyConfiguration\niptables: {minSyncPeriod: 100ms}",
+		},
+	}
+	for range wanted.Workers {
+		config.Nodes = append(config.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole, Image: wanted.NodeImage})
+	}
+	// Kind removes the taint of a lone node itself, and fails if there is none.
+	if wanted.Workers > 0 {
+		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches,
+			"kind: InitConfiguration\nnodeRegistration: {taints: []}")
+	}
+	return config
+}
+
+// installPatches copies the patches in, because an engine in a VM may not be able to mount them.
+func (m *Manager) installPatches(ctx context.Context, controlPlane engine.Node) error {
+	var archive bytes.Buffer
+	writer := tar.NewWriter(&archive)
+	if err := writer.AddFS(patches); err != nil {
+		return err
+	}
+	if err := writer.Close(); err != nil {
+		return err
+	}
+	if _, err := m.engine.Exec(ctx, controlPlane.ID, &archive, "tar", "-x", "-m", "-C", "/kind"); err != nil {
+		return fmt.Errorf("copying kubeadm's patches to %s: %w", controlPlane.Name, err)
+	}
+	return nil
+}
