@@ -1,0 +1,100 @@
+package diagnose
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+)
+
+// Dump saves a namespace into dir: logs/POD/CONTAINER[.previous].log, events.txt and
+// objects/RESOURCE.yaml, without the values of Secrets. It saves all that it can before it
+// returns an error.
+func Dump(ctx context.Context, c *kube.Client, namespace, dir string) error {
+	if err := os.MkdirAll(filepath.Join(dir, "objects"), 0o755); err != nil {
+		return err
+	}
+	// Logs come first, since they go when their pods do.
+	return errors.Join(
+		dumpLogs(ctx, c, namespace, filepath.Join(dir, "logs")),
+		dumpEvents(ctx, c, namespace, filepath.Join(dir, "events.txt")),
+		dumpObjects(ctx, c, namespace, filepath.Join(dir, "objects")),
+	)
+}
+
+func dumpLogs(ctx context.Context, c *kube.Client, namespace, dir string) error {
+	pods, err := c.Typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("list pods: %w", err)
+	}
+	var errs []error
+	for _, pod := range pods.Items {
+		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			file := filepath.Join(dir, pod.Name, status.Name)
+			if status.State.Waiting == nil {
+				errs = append(errs, saveLog(ctx, c, &pod, corev1.PodLogOptions{Container: status.Name}, file+".log"))
+			}
+			if status.LastTerminationState.Terminated != nil {
+				errs = append(errs, saveLog(ctx, c, &pod, corev1.PodLogOptions{Container: status.Name, Previous: true}, file+".previous.log"))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func saveLog(ctx context.Context, c *kube.Client, pod *corev1.Pod, options corev1.PodLogOptions, path string) error {
+	log, err := c.Typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
+	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
+		return nil // The pod or container has gone since it was listed.
+	}
+	if err != nil {
+		return fmt.Errorf("read the log of %s: %w", pod.Name, err)
+	}
+	defer func() { _ = log.Close() }()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, log)
+	return errors.Join(err, file.Close())
+}
+
+func dumpEvents(ctx context.Context, c *kube.Client, namespace, path string) error {
+	events, err := c.Typed.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("list events: %w", err)
+	}
+	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return lastSeen(a).Compare(lastSeen(b)) })
+	var text bytes.Buffer
+	for _, event := range events.Items {
+		fmt.Fprintf(&text, "%s %-7s %s/%s %s: %s\n", lastSeen(event).UTC().Format(time.RFC3339), event.Type,
+			event.InvolvedObject.Kind, event.InvolvedObject.Name, event.Reason, event.Message)
+	}
+	return os.WriteFile(path, text.Bytes(), 0o644)
+}
+
+// lastSeen reads an event's time from where either of the two event APIs puts it.
+func lastSeen(event corev1.Event) time.Time {
+	switch {
+	case event.Series != nil:
+		return event.Series.LastObservedTime.Time
+	case !event.LastTimestamp.IsZero():
+		return event.LastTimestamp.Time
+	default:
+		return event.EventTime.Time
+	}
+}

@@ -1,0 +1,102 @@
+package diagnose
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/resource"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+)
+
+func unschedulable(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.Error {
+	verdict := schedulerVerdict(pod)
+	if verdict == "" {
+		return nil
+	}
+	nodes, err := c.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil
+	}
+	pods, err := c.Typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil
+	}
+	return neverFits(pod, verdict, nodes.Items, pods.Items)
+}
+
+// schedulerVerdict returns why the scheduler turned the pod down, if it did.
+func schedulerVerdict(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
+			return condition.Message
+		}
+	}
+	return ""
+}
+
+// neverFits reports a pod that no node has room for, even once all that can finish has finished.
+func neverFits(pod *corev1.Pod, verdict string, nodes []corev1.Node, others []corev1.Pod) *fault.Error {
+	requests := resource.PodRequests(pod, resource.PodResourcesOptions{})
+	selector := labels.SelectorFromSet(pod.Spec.NodeSelector)
+	var shortages []string
+	fitsEmptyNode := false
+	for _, node := range nodes {
+		if !selector.Matches(labels.Set(node.Labels)) {
+			continue
+		}
+		short := shortage(requests, free(&node, others))
+		if short == "" {
+			return nil
+		}
+		shortages = append(shortages, node.Name+": "+short)
+		fitsEmptyNode = fitsEmptyNode || shortage(requests, node.Status.Allocatable) == ""
+	}
+	name := pod.Namespace + "/" + pod.Name
+	evidence := strings.Join(append(shortages, verdict), "\n")
+	switch {
+	case len(shortages) == 0:
+		return fault.Change("pod %s selects nodes with %s, and there are none", name, selector).WithEvidence(evidence)
+	case fitsEmptyNode:
+		return fault.Machine("pod %s requests more than any node has free", name).WithEvidence(evidence).
+			WithFix("Add a node with --workers, or lower the requests with a patch in the config.")
+	default:
+		return fault.Change("pod %s requests more than a whole node has", name).WithEvidence(evidence).
+			WithFix("Lower the requests, or run on a larger machine.")
+	}
+}
+
+// free is what the node has beside the pods that are there to stay.
+func free(node *corev1.Node, pods []corev1.Pod) corev1.ResourceList {
+	left := node.Status.Allocatable.DeepCopy()
+	for _, pod := range pods {
+		stays := pod.Spec.RestartPolicy == corev1.RestartPolicyAlways &&
+			pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed
+		if pod.Spec.NodeName != node.Name || !stays {
+			continue
+		}
+		requests := resource.PodRequests(&pod, resource.PodResourcesOptions{})
+		for name, amount := range left {
+			amount.Sub(requests[name])
+			left[name] = amount
+		}
+	}
+	return left
+}
+
+func shortage(requests, available corev1.ResourceList) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		if wanted, left := requests[name], available[name]; !wanted.IsZero() && wanted.Cmp(left) > 0 {
+			parts = append(parts, fmt.Sprintf("%s %s requested, %s free", name, &wanted, &left))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
