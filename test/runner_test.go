@@ -99,6 +99,15 @@ func (p *process) wait(code int) *process {
 	return p
 }
 
+func (p *process) hasEnded() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
 func (p *process) output() string { return p.stderr.String() + p.stdout.String() }
 
 // says fails the test unless the output holds each text.

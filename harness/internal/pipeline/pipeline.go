@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/cluster"
 	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
@@ -79,6 +80,8 @@ type run struct {
 	record  *recorder
 	engine  *engine.Engine
 	store   *store.Store
+	// clusters marks those that it made as in use, for as long as it lives.
+	clusters *cluster.Manager
 	// artifacts is where the report and the suites' evidence go.
 	artifacts string
 	images    *imageStages
@@ -120,6 +123,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	if r.engine, r.store, err = Connect(ctx, r.options.Source.CacheDir); err != nil {
 		return err
 	}
+	r.clusters = cluster.NewManager(r.engine, r.options.Source.CacheDir)
 
 	stages := newGraph(ctx, r.record)
 	r.images = newImageStages(stages, r.plan, r.options, r.engine, r.store)

@@ -78,11 +78,10 @@ func (r *run) bringUp(ctx context.Context, s *site) (err error) {
 				return err
 			}
 		}
-		clusters := cluster.NewManager(r.engine, r.options.Source.CacheDir)
 		if takeAsItIs {
-			s.cluster, err = clusters.Find(ctx, s.name)
+			s.cluster, err = r.clusters.Find(ctx, s.name)
 		} else {
-			s.cluster, err = clusters.Ensure(ctx, spec)
+			s.cluster, err = r.clusters.Ensure(ctx, spec)
 		}
 		if errors.Is(err, cluster.ErrNotFound) {
 			return fault.Usage("there is no cluster %s to test on", s.name).WithFix("Run e2e-runner up first, or e2e-runner run.")

@@ -38,7 +38,7 @@ func (r *run) closeSites(ctx context.Context) ([]LiveCluster, error) {
 		default:
 			closing.Go(func() error {
 				return r.record.stage(ctx, "teardown/"+s.Key, func(ctx context.Context, _ *report.Stage) error {
-					return cluster.NewManager(r.engine, r.options.Source.CacheDir).Delete(ctx, s.name)
+					return r.clusters.Delete(ctx, s.name)
 				})
 			})
 		}

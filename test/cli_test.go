@@ -1,0 +1,129 @@
+package test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// trainerSkeleton has the files by which the trainer profile knows a checkout and its version.
+func trainerSkeleton(t *testing.T, version string) user {
+	t.Helper()
+	dir := t.TempDir()
+	writeFile(t, filepath.Join(dir, "go.mod"), "module github.com/kubeflow/trainer/v2\n")
+	writeFile(t, filepath.Join(dir, "cmd/trainer-controller-manager/main.go"), "package main\n")
+	writeFile(t, filepath.Join(dir, "VERSION"), version+"\n")
+	return user{dir: dir}
+}
+
+type plan struct {
+	Subject  struct{ Profile, Version string }
+	Clusters []struct {
+		Name, Kubernetes, NodeImage string
+		Workers                     int
+		Components                  []string
+	}
+	Images  []struct{ Name, From string }
+	Suites  []string
+	Skipped []struct{ Suite, Message string }
+	LeftOut map[string]string
+}
+
+func (u user) plan(t *testing.T, args ...string) (p plan) {
+	t.Helper()
+	noEngine := u.with("DOCKER_HOST=unix://" + filepath.Join(t.TempDir(), "absent.sock"))
+	noEngine.run(t, 0, append([]string{"plan", "--output=json"}, args...)...).decode(&p)
+	return p
+}
+
+func (p plan) imageNames() (names []string) {
+	for _, image := range p.Images {
+		names = append(names, image.Name)
+	}
+	return names
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func TestPlanHasOnlyWhatTheSuitesNeed(t *testing.T) {
+	trainer := trainerSkeleton(t, "v2.3.0")
+	for _, test := range []struct{ args, suites, images string }{
+		{"", "jax pytorch managedby", "controller jobset jax pytorch tiny"},
+		{"pytorch", "pytorch", "controller jobset pytorch"},
+		{"--label-filter rule:immutable", "managedby", "controller jobset tiny"},
+		{"managedby --offline=false", "managedby", "controller tiny"},
+		{"all", "jax pytorch managedby multikueue", "controller jobset kueue jax pytorch tiny"},
+		{"gang --gang-scheduler scheduler-plugins", "gang", "gang-scheduler gang-controller controller jobset tiny"},
+	} {
+		got := trainer.plan(t, strings.Fields(test.args)...)
+		equal(t, test.args+": suites", got.Suites, strings.Fields(test.suites))
+		equal(t, test.args+": images", got.imageNames(), strings.Fields(test.images))
+	}
+}
+
+func TestPlanSkipsWhatAVersionCannotRun(t *testing.T) {
+	got := trainerSkeleton(t, "v2.1.0").plan(t)
+	equal(t, "suites", got.Suites, []string{"pytorch", "managedby"})
+	if len(got.Skipped) == 0 || got.Skipped[0].Suite != "jax" || !strings.Contains(got.Skipped[0].Message, "2.2") {
+		t.Errorf("skipped specs are %+v, want those of jax with the reason", got.Skipped)
+	}
+}
+
+func TestFlagsOutrankVariablesWhichOutrankTheConfig(t *testing.T) {
+	example := user{dir: "../examples/operator"}
+	equal(t, "workers in the config", example.plan(t).Clusters[0].Workers, 0)
+	example = example.with("E2E_WORKERS=2", "E2E_KUBERNETES=v1.33", "E2E_IMAGE=controller=a.example/b:1,workload=c:2")
+	got := example.plan(t)
+	equal(t, "workers in the environment", got.Clusters[0].Workers, 2)
+	equal(t, "version", got.Clusters[0].Kubernetes, "1.33.4")
+	equal(t, "images", got.Images[0].From+" "+got.Images[1].From, "a.example/b:1 c:2")
+	equal(t, "workers on the command line", example.plan(t, "--workers=3").Clusters[0].Workers, 3)
+	equal(t, "published image", example.plan(t, "--offline=false", "--kubernetes=1.35.0").Clusters[0].NodeImage, "kindest/node:v1.35.0")
+}
+
+func TestMistakesExitTwoAndNameTheirCause(t *testing.T) {
+	trainer := trainerSkeleton(t, "v2.3.0")
+	writeFile(t, filepath.Join(trainer.dir, "typo.yaml"), "version: 1\nsuits: {}\n")
+	for args, want := range map[string]string{
+		"rnu":                        "Did you mean",
+		"run --wrokers 2":            "unknown flag",
+		"run --workers=-1":           "--workers -1",
+		"run --output=yaml":          "text, json",
+		"run --disk-budget=lots":     "800MB",
+		"run pytorh":                 "Its suites are",
+		"run gang":                   "--gang-scheduler",
+		"run upstream":               "offline",
+		"run --gang-scheduler=kai":   "scheduler-plugins",
+		"run --focus=no-such-spec":   "match no spec",
+		"run --focus=(":              "--focus",
+		"run --image=controller":     "NAME=REF",
+		"run --image=manager=a:b":    "Its images are",
+		"run --kubernetes=1.20":      "1.34",
+		"run --source=absent":        "not a folder",
+		"run --source=cmd":           "no profile recognises",
+		"run --source=. --release=2": "give one",
+		"run --config=typo.yaml":     "typo.yaml:2",
+		"build manager":              "Its images are",
+	} {
+		trainer.with("E2E_ARTIFACTS="+t.TempDir()).run(t, 2, strings.Fields(args)...).says(want)
+	}
+	trainer.with("E2E_PROCS=many").run(t, 2, "plan").says("E2E_PROCS")
+}
+
+func TestNoEngineExitsThreeWithAReport(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "absent.sock")
+	run, report := user{dir: "../examples/operator"}.with("DOCKER_HOST=unix://"+socket).reported(t, 3, "run")
+	run.says(socket)
+	equal(t, "result", report.Result, "error")
+	equal(t, "profile", report.Subject.Profile, "task-operator")
+	if len(report.Diagnosis) != 1 || report.Diagnosis[0].Fix == "" {
+		t.Errorf("diagnosis is %+v, want one with a fix", report.Diagnosis)
+	}
+}

@@ -1,0 +1,74 @@
+package test
+
+import (
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/registry"
+)
+
+const sidecar = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: third-party, namespace: default}
+spec:
+  selector: {matchLabels: {app: third-party}}
+  template:
+    metadata: {labels: {app: third-party}}
+    spec:
+      terminationGracePeriodSeconds: 0
+      containers: [{name: main, image: "IMAGE", command: [sleep, "3600"]}]
+`
+
+// TestWithARegistry takes every input from servers on loopback, as a run takes them from the
+// internet: bases, a third-party image and a manifest.
+func TestWithARegistry(t *testing.T) {
+	needsCluster(t)
+	example := newExample(t)
+	var down atomic.Bool
+	var manifest atomic.Value
+	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case down.Load():
+			http.Error(w, "outage", http.StatusServiceUnavailable)
+		case r.URL.Path == "/release/manifests.yaml":
+			_, _ = io.WriteString(w, manifest.Load().(string))
+		default:
+			images.ServeHTTP(w, r)
+		}
+	}))
+	defer server.Close()
+	shellImage := strings.TrimPrefix(server.URL, "http://") + "/library/shell:1"
+	manifest.Store(strings.Replace(sidecar, "IMAGE", shellImage, 1))
+
+	nodeImage := strings.TrimSpace(example.run(t, 0, "node-image").stdout.String())
+	equal(t, "what build prints", example.run(t, 0, "build", "shell", "--image", "shell="+shellImage).stdout.String(), shellImage+"\n")
+	shell(t, ".", "docker", "push", shellImage)
+	shell(t, ".", "docker", "rmi", shellImage)
+
+	example.edit(t, "e2e.yaml", "reference: busybox:1.37", "reference: "+shellImage)
+	example.edit(t, "e2e.yaml", "package: ./cmd", "package: ./cmd\n      base: "+shellImage)
+	kustomization := filepath.Join("config", "default", "kustomization.yaml")
+	example.edit(t, kustomization, "resources:\n", "resources:\n  - "+server.URL+"/release/manifests.yaml\n")
+	online := example.with("E2E_OFFLINE=false", "E2E_NODE_IMAGE="+nodeImage)
+
+	cluster := uniqueCluster()
+	run, report := online.reported(t, 0, "run", "--cluster", cluster)
+	equal(t, "verdict", run.stdout.String(), "PASSED: 6 passed\n")
+	equal(t, "offline", report.Offline, false)
+	equal(t, "stand-ins", len(report.Substitutions), 0)
+	report.hasStages(t, "done", "load/"+shellImage, "deploy/operator", "teardown/main")
+	if pulled := report.image(shellImage); !strings.HasPrefix(pulled.Digest, "sha256:") {
+		t.Errorf("the third-party image is %+v, want the digest that its tag resolved to", pulled)
+	}
+	equal(t, "nodes left", len(nodesOf(t, cluster)), 0)
+
+	down.Store(true)
+	online.run(t, 3, "build", "workload").says("trying again", "503")
+}
