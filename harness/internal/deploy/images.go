@@ -1,0 +1,174 @@
+package deploy
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+)
+
+// overrides puts a run's images into one component, and tracks which found a place.
+type overrides struct {
+	configured map[string]config.Image
+	available  map[string]Image
+	used       map[string]Image
+	// replaced maps a repository to an image's name.
+	replaced map[string]string
+}
+
+func newOverrides(request Request, component config.Component) (*overrides, error) {
+	o := &overrides{
+		configured: request.Workspace.Config.Images, available: request.Images,
+		used: map[string]Image{}, replaced: map[string]string{},
+	}
+	for _, name := range slices.Concat(component.Images, component.OptionalImages) {
+		if _, ok := o.available[name]; !ok {
+			continue
+		}
+		for _, text := range o.configured[name].Replaces {
+			repository := repositoryOf(text)
+			if repository == "" {
+				return nil, fault.Usage("image %s replaces %q, which is not a repository", name, text)
+			}
+			if other, taken := o.replaced[repository]; taken && other != name {
+				return nil, fault.Usage("images %s and %s both replace %s", other, name, repository)
+			}
+			o.replaced[repository] = name
+		}
+	}
+	return o, nil
+}
+
+// repositoryOf returns an image's repository in full, or "" if the text is no reference.
+func repositoryOf(image string) string {
+	named, err := reference.ParseNormalizedNamed(image)
+	if err != nil {
+		return ""
+	}
+	return named.Name()
+}
+
+var placeholder = regexp.MustCompile(`\$\(image:([^)]*)\)`)
+
+// expandPatches fills in $(image:NAME). It leaves out a patch that names an image that this run
+// lacks, so that whatever the patch would have replaced stays as published.
+func (o *overrides) expandPatches(ctx context.Context, patches []config.Patch) ([]config.Patch, error) {
+	var expanded []config.Patch
+	for _, patch := range patches {
+		named, absent := map[string]Image{}, ""
+		for _, match := range placeholder.FindAllStringSubmatch(patch.Patch, -1) {
+			name := match[1]
+			if _, ok := o.configured[name]; !ok {
+				return nil, fault.Usage("a patch has %s, but the config has no such image", match[0])
+			}
+			image, ok := o.available[name]
+			if !ok {
+				absent = name
+			}
+			named[name] = image
+			patch.Patch = strings.ReplaceAll(patch.Patch, match[0], image.Reference)
+		}
+		if absent != "" {
+			progress.Note(ctx, "leaving out a patch for image %s, which this run does not use", absent)
+			continue
+		}
+		maps.Copy(o.used, named)
+		expanded = append(expanded, patch)
+	}
+	return expanded, nil
+}
+
+// apply replaces images wherever the objects name them. Each of required that the run has must
+// have found a place, here or in a patch.
+func (o *overrides) apply(objects []*unstructured.Unstructured, required []string) error {
+	found := map[string]bool{}
+	for _, object := range objects {
+		if kindOf(object) == crdKind {
+			continue
+		}
+		visitImageFields(object.Object, "", func(holder map[string]any, image string, isContainer bool) {
+			found[image] = true
+			if name, ok := o.replaced[repositoryOf(image)]; ok {
+				o.used[name] = o.available[name]
+				image = o.used[name].Reference
+				holder["image"] = image
+			}
+			if _, hasPolicy := holder["imagePullPolicy"]; (isContainer || hasPolicy) && len(namesOf(image, o.used)) > 0 {
+				holder["imagePullPolicy"] = "Never"
+			}
+		})
+	}
+	for _, name := range required {
+		_, available := o.available[name]
+		if _, used := o.used[name]; available && !used {
+			return o.matchesNothing(name, slices.Sorted(maps.Keys(found)))
+		}
+	}
+	return nil
+}
+
+func (o *overrides) matchesNothing(name string, found []string) error {
+	evidence := "The manifests name no image."
+	if len(found) > 0 {
+		evidence = "The manifests name:\n" + strings.Join(found, "\n")
+	}
+	return fault.Change("image %s matches nothing in the manifests: it replaces %q", name, o.configured[name].Replaces).
+		WithEvidence(evidence).
+		WithFix("List the repository that it stands for under images.%s.replaces, or use $(image:%s) in a patch.", name, name)
+}
+
+// namesOf returns the names of the images that have this reference.
+func namesOf(ref string, images map[string]Image) []string {
+	var names []string
+	for name, image := range images {
+		if image.Reference == ref {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// visitImageFields visits every map, at any depth, that has a text field called image.
+func visitImageFields(value any, field string, visit func(holder map[string]any, image string, isContainer bool)) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			visitImageFields(item, field, visit)
+		}
+	case map[string]any:
+		if image, ok := value["image"].(string); ok {
+			visit(value, image, field == "containers" || field == "initContainers")
+		}
+		for key, inner := range value {
+			visitImageFields(inner, key, visit)
+		}
+	}
+}
+
+// preferLoaded returns the workloads' images that are not ours. Where a manifest sets no policy it
+// lets the node use its copy, which by default it would not for the tag "latest".
+func preferLoaded(objects []*unstructured.Unstructured, ours map[string]Image) []string {
+	published := map[string]bool{}
+	for _, object := range objects {
+		for _, container := range containersOf(object) {
+			image, _ := container["image"].(string)
+			if image == "" || len(namesOf(image, ours)) > 0 {
+				continue
+			}
+			published[image] = true
+			if container["imagePullPolicy"] == nil {
+				container["imagePullPolicy"] = "IfNotPresent"
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(published))
+}

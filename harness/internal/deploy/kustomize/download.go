@@ -1,0 +1,57 @@
+package kustomize
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+)
+
+// retryDelays are the pauses between attempts to reach a server.
+var retryDelays = []time.Duration{time.Second, 2 * time.Second, 4 * time.Second}
+
+// withRetries repeats attempt for as long as the machine is to blame for its failure.
+func withRetries[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
+	for i := 0; ; i++ {
+		value, err := attempt()
+		if err != nil && ctx.Err() != nil {
+			return value, context.Cause(ctx)
+		}
+		if err == nil || i == len(retryDelays) || fault.Explain(err).Blame != fault.BlameMachine {
+			return value, err
+		}
+		progress.Note(ctx, "%v; trying again", err)
+		select {
+		case <-time.After(retryDelays[i]):
+		case <-ctx.Done():
+			return value, context.Cause(ctx)
+		}
+	}
+}
+
+func download(ctx context.Context, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, fault.Change("the manifests include a malformed URL: %w", err)
+	}
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
+	if err != nil {
+		return nil, fault.Machine("cannot download manifests: %w", err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	switch response.StatusCode {
+	case http.StatusOK:
+	case http.StatusNotFound, http.StatusGone:
+		return nil, fault.Change("the manifests include %s, which does not exist: %s", url, response.Status)
+	default:
+		return nil, fault.Machine("cannot download %s: %s", url, response.Status)
+	}
+	content, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fault.Machine("cannot download %s: %w", url, err)
+	}
+	return content, nil
+}

@@ -1,0 +1,104 @@
+package kustomize
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+// addRoot lays a kustomization of the paths over the disk and returns its folder.
+func (r *renderer) addRoot(ctx context.Context, paths []config.Path) (string, error) {
+	r.roots++
+	root := fmt.Sprintf("/in-memory-%d", r.roots)
+	r.files.links[root] = root
+	var k types.Kustomization
+	for i, path := range paths {
+		if isRemote(string(path)) {
+			k.Resources = append(k.Resources, string(path))
+			continue
+		}
+		// Kustomize quotes this name in errors, and refuses one with two dots in a row.
+		name := fmt.Sprintf("%d-%s", i+1, strings.ReplaceAll(filepath.Base(string(path)), "..", "_"))
+		if err := r.mount(ctx, filepath.Join(root, name), path); err != nil {
+			return "", err
+		}
+		k.Resources = append(k.Resources, name)
+	}
+	return root, r.rewrite(ctx, filepath.Join(root, konfig.DefaultKustomizationFileName()), &k)
+}
+
+// mount makes a config's file or folder appear at another path.
+func (r *renderer) mount(ctx context.Context, at string, path config.Path) error {
+	onDisk, err := r.workspace.Path(ctx, path)
+	if err != nil {
+		return err
+	}
+	if onDisk, err = filepath.EvalSymlinks(onDisk); err == nil {
+		if r.files.IsDir(onDisk) {
+			r.files.links[at] = onDisk
+			return r.prepare(ctx, onDisk)
+		}
+		r.files.files[at], err = os.ReadFile(onDisk)
+	}
+	if err != nil {
+		return fault.Change("cannot read the manifests at %s: %w", path, err)
+	}
+	return nil
+}
+
+// prepare rewrites the kustomization in dir, and those that it includes. It leaves a folder that
+// has none, or a malformed one, for kustomize to report.
+func (r *renderer) prepare(ctx context.Context, dir string) error {
+	if r.visited[dir] {
+		return nil
+	}
+	r.visited[dir] = true
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		file := filepath.Join(dir, name)
+		var k types.Kustomization
+		if content, err := os.ReadFile(file); err == nil && k.Unmarshal(content) == nil {
+			return r.rewrite(ctx, file, &k)
+		}
+	}
+	return nil
+}
+
+// rewrite lays k over file, with each URL replaced by a path in the overlay.
+func (r *renderer) rewrite(ctx context.Context, file string, k *types.Kustomization) error {
+	dir := filepath.Dir(file)
+	modernise(k)
+	for _, entry := range entries(k) {
+		var err error
+		if key, location := entry.split(); isRemote(location) {
+			location, err = r.localise(ctx, dir, location, entry.use)
+			*entry.text = key + location
+		} else if included, file, missing := r.files.CleanedAbs(filepath.Join(dir, location)); missing == nil && file == "" && entry.use != asFile {
+			err = r.prepare(ctx, included.String())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	content, err := json.Marshal(k)
+	r.files.files[file] = content
+	return err
+}
+
+// modernise replaces the deprecated fields that have exact equivalents, since kustomize prints a
+// warning for each.
+func modernise(k *types.Kustomization) {
+	k.FixKustomization()
+	if len(k.CommonLabels) > 0 {
+		k.Labels = append(k.Labels, types.Label{Pairs: k.CommonLabels, IncludeSelectors: true})
+		k.CommonLabels = nil
+	}
+}

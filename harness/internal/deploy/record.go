@@ -1,0 +1,100 @@
+package deploy
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+)
+
+const (
+	fieldOwner  = client.FieldOwner("trainyard")
+	recordLabel = "trainyard.local/record"
+	recordKey   = "record.json"
+)
+
+// record is what the cluster remembers, in a ConfigMap, of a component's install.
+type record struct {
+	Component string `json:"component"`
+	// Objects are keyed by their ref's id.
+	Objects map[string]entry             `json:"objects"`
+	Probes  []*unstructured.Unstructured `json:"probes,omitempty"`
+}
+
+// entry is one installed object.
+type entry struct {
+	Ref ref `json:"ref"`
+	// Content is the digest of what was applied, and Revision what the cluster then held. Both
+	// are written only once the component works.
+	Content  string `json:"content,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	// Borrowed says that the object was there before any install of ours, so we never remove it.
+	Borrowed bool `json:"borrowed,omitempty"`
+}
+
+// revisionOf changes when anyone edits or replaces the object, but not with its status.
+func revisionOf(live *metav1.PartialObjectMetadata) string {
+	switch {
+	case live == nil:
+		return ""
+	case live.Generation > 0:
+		return fmt.Sprintf("%s generation %d", live.UID, live.Generation)
+	default:
+		return fmt.Sprintf("%s version %s", live.UID, live.ResourceVersion)
+	}
+}
+
+// readRecords returns every component's record, by name.
+func readRecords(ctx context.Context, c *kube.Client) (map[string]record, error) {
+	var list corev1.ConfigMapList
+	err := persist(ctx, c, func(ctx context.Context) error {
+		return c.List(ctx, &list, client.InNamespace(metav1.NamespaceSystem), client.HasLabels{recordLabel})
+	})
+	if err != nil {
+		return nil, err
+	}
+	records := map[string]record{}
+	for _, item := range list.Items {
+		var r record
+		if err := json.Unmarshal([]byte(item.Data[recordKey]), &r); err != nil {
+			return nil, fault.Machine("the record of an install, ConfigMap %s/%s, is damaged: %w", item.Namespace, item.Name, err).
+				WithFix("Delete that ConfigMap, or the cluster.")
+		}
+		records[r.Component] = r
+	}
+	return records, nil
+}
+
+func (r record) write(ctx context.Context, c *kube.Client) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	// A component's name need not be a valid name for an object.
+	sum := sha256.Sum256([]byte(r.Component))
+	return persist(ctx, c, func(ctx context.Context) error {
+		configMap := corev1apply.ConfigMap(fmt.Sprintf("trainyard-%x", sum[:6]), metav1.NamespaceSystem).
+			WithLabels(map[string]string{recordLabel: "component"}).
+			WithData(map[string]string{recordKey: string(data)})
+		return c.Apply(ctx, configMap, fieldOwner, client.ForceOwnership)
+	})
+}
+
+// needs says that the component would be harmed by the removal of an object.
+func (r record) needs(object ref) bool {
+	for id, e := range r.Objects {
+		if id == object.id() || object.groupKind() == namespaceKind && e.Ref.Namespace == object.Name {
+			return true
+		}
+	}
+	return false
+}

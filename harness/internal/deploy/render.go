@@ -1,0 +1,115 @@
+// Package deploy renders a component's manifests, installs them, and proves that they work.
+//
+// How objects are made and sent is apart from what happens around that: adapt prepares any list
+// of objects for a run, and a rollout sees any list through to working, verified pods.
+package deploy
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy/kustomize"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+)
+
+// Request names a component to render.
+type Request struct {
+	Workspace *source.Workspace
+	Component string
+	Offline   bool
+	// Images holds those that this run has, by their names in the config.
+	Images map[string]Image
+}
+
+// Image is an image that the nodes have, or will have by the time of the install.
+type Image struct {
+	Reference string
+	// ID is the digest of its config.
+	ID string
+	// Digest is that of its manifest in a registry, if it came from one.
+	Digest string
+}
+
+// Manifests is a rendered component. Installing does not change it.
+type Manifests struct {
+	Objects []*unstructured.Unstructured
+	// Published lists the images of workloads that nothing replaced.
+	Published []string
+	// Replaced maps repositories, in full as in docker.io/library/alpine, to the name of the
+	// image that takes their place.
+	Replaced      map[string]string
+	Substitutions []report.Substitution
+
+	component string
+	// images holds those of the run that the objects use, by name.
+	images map[string]Image
+	probes []*unstructured.Unstructured
+}
+
+// Render builds a component's manifests with the run's images in them. It needs no cluster.
+func Render(ctx context.Context, request Request) (*Manifests, error) {
+	component := request.Workspace.Config.Components[request.Component]
+	if component.Kustomize == nil || len(component.Kustomize.Resources) == 0 {
+		return nil, fault.Usage("the config has no manifests for component %q", request.Component)
+	}
+	manifests, err := render(ctx, request, component)
+	if err != nil {
+		return nil, fmt.Errorf("component %s: %w", request.Component, err)
+	}
+	return manifests, nil
+}
+
+func render(ctx context.Context, request Request, component config.Component) (*Manifests, error) {
+	images, err := newOverrides(request, component)
+	if err != nil {
+		return nil, err
+	}
+	spec := *component.Kustomize
+	if spec.Patches, err = images.expandPatches(ctx, spec.Patches); err != nil {
+		return nil, err
+	}
+	rendered, err := kustomize.Render(ctx, request.Workspace, spec, request.Offline)
+	if err != nil {
+		return nil, err
+	}
+	manifests, err := adapt(rendered.Objects, images, component)
+	if err != nil {
+		return nil, err
+	}
+	manifests.component, manifests.Substitutions = request.Component, rendered.Substitutions
+	return manifests, nil
+}
+
+// adapt changes objects, in place, so that they run this run's images and come up quickly.
+func adapt(objects []*unstructured.Unstructured, images *overrides, component config.Component) (*Manifests, error) {
+	if len(objects) == 0 {
+		return nil, fault.Change("its manifests hold no object")
+	}
+	if err := images.apply(objects, component.Images); err != nil {
+		return nil, err
+	}
+	manifests := &Manifests{Objects: objects, Replaced: images.replaced, images: images.used}
+	manifests.Published = preferLoaded(objects, images.used)
+	for _, object := range objects {
+		dropPlaceholderCAs(object)
+		hasten(object)
+	}
+	if err := stampInputs(objects, images.used); err != nil {
+		return nil, err
+	}
+	for i, probe := range component.Probes {
+		object := &unstructured.Unstructured{}
+		data, err := json.Marshal(probe)
+		if err != nil || object.UnmarshalJSON(data) != nil || object.GetAPIVersion() == "" {
+			return nil, fault.Usage("probe %d must be an object with an apiVersion and a kind", i+1)
+		}
+		manifests.probes = append(manifests.probes, object)
+	}
+	return manifests, nil
+}

@@ -1,0 +1,138 @@
+package deploy
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+const (
+	deployment = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: manager, namespace: system}
+spec:
+  template:
+    spec:
+      initContainers:
+        - {name: setup, image: "busybox:latest"}
+      containers:
+        - name: manager
+          image: demo/manager:v1
+          imagePullPolicy: Always
+          args: []
+          readinessProbe: {initialDelaySeconds: 10, periodSeconds: 15}
+          startupProbe: {initialDelaySeconds: 5, failureThreshold: 2}
+          livenessProbe: {initialDelaySeconds: 15}
+        - {name: proxy, image: "proxy:v2", imagePullPolicy: Always}`
+	customResource = `
+apiVersion: demo.test/v1
+kind: Runtime
+metadata: {name: default}
+spec:
+  trainer: {image: "index.docker.io/demo/manager@sha256:0000000000000000000000000000000000000000000000000000000000000000"}
+  jobs: [{containers: [{image: demo/manager}, {image: "demo/manager-cuda:v1"}]}]`
+	settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: red}}"
+)
+
+func TestRenderAdaptsWorkloadsAndCustomResources(t *testing.T) {
+	manifests := mustRender(t, requestFor(t, config.Component{Images: []string{"manager", "proxy"}}, deployment, customResource))
+
+	want := parse(t, `
+apiVersion: apps/v1
+kind: Deployment
+spec:
+  initContainers:
+    - {name: setup, image: "busybox:latest", imagePullPolicy: IfNotPresent}
+  containers:
+    - name: manager
+      image: trainyard.local/demo/manager:abc
+      imagePullPolicy: Never
+      args: []
+      readinessProbe: {initialDelaySeconds: 0, periodSeconds: 1, failureThreshold: 45}
+      startupProbe: {initialDelaySeconds: 0, periodSeconds: 1, failureThreshold: 25}
+      livenessProbe: {initialDelaySeconds: 15}
+    - {name: proxy, image: "proxy:v2", imagePullPolicy: Always}
+runtime:
+  trainer: {image: "trainyard.local/demo/manager:abc"}
+  jobs: [{containers: [{image: "trainyard.local/demo/manager:abc", imagePullPolicy: Never}, {image: "demo/manager-cuda:v1"}]}]`).Object
+	for _, diff := range []string{
+		cmp.Diff(want["spec"], mapAt(manifests.Objects[0].Object, "spec", "template", "spec")),
+		cmp.Diff(want["runtime"], manifests.Objects[1].Object["spec"]),
+		cmp.Diff([]string{"busybox:latest", "proxy:v2"}, manifests.Published),
+		cmp.Diff(map[string]string{"docker.io/demo/manager": "manager"}, manifests.Replaced),
+	} {
+		if diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	}
+}
+
+func TestAnOverrideMustMatchUnlessOptional(t *testing.T) {
+	renamed := strings.Replace(deployment, "demo/manager:v1", "demo/operator:v1", 1)
+	_, err := Render(t.Context(), requestFor(t, config.Component{Images: []string{"manager"}}, renamed))
+	wantFault(t, err, fault.BlameChange, "image manager matches nothing", "demo/operator:v1", "proxy:v2")
+
+	mustRender(t, requestFor(t, config.Component{OptionalImages: []string{"manager"}}, renamed))
+}
+
+func TestPlaceholders(t *testing.T) {
+	withFlags := func(names ...string) Request {
+		component := config.Component{Images: []string{"manager"}, Kustomize: &config.Kustomize{}}
+		for _, name := range names {
+			component.Kustomize.Patches = append(component.Kustomize.Patches, config.Patch{
+				Target: config.PatchTarget{Kind: "Deployment"},
+				Patch:  `[{op: add, path: /spec/template/spec/containers/0/args/-, value: "--init=$(image:` + name + `)"}]`,
+			})
+		}
+		return requestFor(t, component, strings.Replace(deployment, "demo/manager:v1", "other", 1))
+	}
+	args := containersOf(mustRender(t, withFlags("manager", "proxy")).Objects[0])[1]["args"]
+	if diff := cmp.Diff([]any{"--init=" + manager.Reference}, args); diff != "" {
+		t.Errorf("args (-want +got):\n%s", diff)
+	}
+	_, err := Render(t.Context(), withFlags("manger"))
+	wantFault(t, err, fault.BlameUsage, "$(image:manger)")
+}
+
+func TestWhatMakesAServerRestart(t *testing.T) {
+	stamp := func(id string, documents ...string) any {
+		request := requestFor(t, config.Component{Images: []string{"manager"}}, append([]string{deployment}, documents...)...)
+		request.Images["manager"] = Image{Reference: manager.Reference, ID: id}
+		return mapAt(mustRender(t, request).Objects[0].Object, "spec", "template", "metadata", "annotations")[inputsAnnotation]
+	}
+	before := stamp("a", settings)
+	if before != stamp("a", settings, customResource) {
+		t.Error("a custom resource restarts it")
+	}
+	if before == stamp("a", strings.Replace(settings, "red", "green", 1)) {
+		t.Error("an edited ConfigMap does not restart it")
+	}
+	if before == stamp("b", settings) {
+		t.Error("a moved tag does not restart it")
+	}
+}
+
+func TestOnlyPlaceholderCAsAreDropped(t *testing.T) {
+	manifests := mustRender(t, requestFor(t, config.Component{}, `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: demo}
+webhooks: [{name: a, clientConfig: {caBundle: Cg==}}, {name: b, clientConfig: {caBundle: Y2E=}}]`))
+	hooks := webhooksOf(manifests.Objects[0])
+	if hooks[0].ClientConfig.CABundle != nil || string(hooks[1].ClientConfig.CABundle) != "ca" {
+		t.Errorf("got %v", manifests.Objects[0].Object["webhooks"])
+	}
+}
+
+func TestRenderRefusesAnEmptyComponentAndABadProbe(t *testing.T) {
+	_, err := Render(t.Context(), requestFor(t, config.Component{}, "# nothing"))
+	wantFault(t, err, fault.BlameChange, "no object")
+
+	_, err = Render(t.Context(), requestFor(t, config.Component{Probes: []map[string]any{{"kind": "Widget"}}}, settings))
+	wantFault(t, err, fault.BlameUsage, "probe 1")
+}

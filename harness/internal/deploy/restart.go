@@ -1,0 +1,98 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+)
+
+// Restart replaces a Deployment's pods. It returns once the old ones are gone, and the new ones
+// lead and answer their webhooks. All that it needs to know, it finds in the cluster.
+func Restart(ctx context.Context, c *kube.Client, namespace, deployment string, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut(timeout))
+	defer cancel()
+	target := ref{APIVersion: "apps/v1", Kind: deploymentKind.Kind, Namespace: namespace, Name: deployment}
+	if err := restart(ctx, c, target); err != nil {
+		return fmt.Errorf("restarting %s: %w", target, err)
+	}
+	return nil
+}
+
+func restart(ctx context.Context, c *kube.Client, target ref) error {
+	var objects []*unstructured.Unstructured
+	err := persist(ctx, c, func(ctx context.Context) error {
+		live, err := target.get(ctx, c)
+		if apierrors.IsNotFound(err) {
+			return fault.Change("the cluster has no such Deployment")
+		}
+		if err != nil {
+			return err
+		}
+		objects, err = webhooksServedBy(ctx, c, live)
+		objects = append(objects, live)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	records, err := readRecords(ctx, c)
+	if err != nil {
+		return err
+	}
+	var installed Manifests
+	for _, r := range records {
+		if r.needs(target) {
+			installed.probes = append(installed.probes, r.Probes...)
+		}
+	}
+	roll := newRollout(c, objects, &installed)
+	roll.replaceAll = true
+	if err := roll.begin(ctx); err != nil {
+		return err
+	}
+	return roll.finish(ctx)
+}
+
+// webhooksServedBy returns the webhook configurations that lead to the Deployment's pods.
+func webhooksServedBy(ctx context.Context, c *kube.Client, deployment *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+	var services corev1.ServiceList
+	if err := c.List(ctx, &services, client.InNamespace(deployment.GetNamespace())); err != nil {
+		return nil, err
+	}
+	podLabels, _, err := unstructured.NestedStringMap(deployment.Object, "spec", "template", "metadata", "labels")
+	if err != nil {
+		return nil, err
+	}
+	served := func(hook webhook) bool {
+		to := hook.ClientConfig.Service
+		return to != nil && slices.ContainsFunc(services.Items, func(service corev1.Service) bool {
+			return service.Namespace == to.Namespace && service.Name == to.Name &&
+				len(service.Spec.Selector) > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(podLabels))
+		})
+	}
+	var found []*unstructured.Unstructured
+	for _, kind := range []schema.GroupKind{mutatingKind, validatingKind} {
+		var list unstructured.UnstructuredList
+		list.SetGroupVersionKind(schema.GroupVersionKind{Group: kind.Group, Version: "v1", Kind: kind.Kind + "List"})
+		if err := c.List(ctx, &list); err != nil {
+			return nil, err
+		}
+		for i := range list.Items {
+			if slices.ContainsFunc(webhooksOf(&list.Items[i]), served) {
+				found = append(found, &list.Items[i])
+			}
+		}
+	}
+	return found, nil
+}

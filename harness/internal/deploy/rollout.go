@@ -1,0 +1,148 @@
+package deploy
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+)
+
+// rollout sees a change of workloads through. Call begin, make the change by any means, and call
+// finish.
+type rollout struct {
+	client    *kube.Client
+	workloads []*workload
+	webhooks  prober
+	images    map[string]Image
+	// replaceAll dooms every pod that begin finds, not just the unhealthy ones.
+	replaceAll bool
+
+	// doomed holds pods from before the change that are to be deleted.
+	doomed map[types.UID]bool
+	nudged map[types.UID]time.Time
+	// verified holds the names of images that were seen running.
+	verified map[string]bool
+}
+
+// newRollout takes objects whose namespaces are settled.
+func newRollout(c *kube.Client, objects []*unstructured.Unstructured, manifests *Manifests) *rollout {
+	r := &rollout{
+		client: c, images: manifests.images, webhooks: prober{client: c, probes: manifests.probes},
+		doomed: map[types.UID]bool{}, nudged: map[types.UID]time.Time{}, verified: map[string]bool{},
+	}
+	for _, object := range objects {
+		if isWorkload(object) && kindOf(object) != cronJobKind {
+			r.workloads = append(r.workloads, newWorkload(object))
+		}
+		if len(webhooksOf(object)) > 0 {
+			r.webhooks.registrations = append(r.webhooks.registrations, refTo(object))
+		}
+	}
+	return r
+}
+
+// begin notes who leads, and which pods are broken already. Those are replaced, so that they are
+// not held against this change and their back-off is not waited out.
+func (r *rollout) begin(ctx context.Context) error {
+	return persist(ctx, r.client, func(ctx context.Context) error {
+		leases, err := r.observe(ctx)
+		if err != nil {
+			return err
+		}
+		for _, w := range r.workloads {
+			w.noteLeases(leases)
+			for _, pod := range w.pods {
+				if isServer(w.groupKind()) && (r.replaceAll || !isReady(pod)) {
+					r.doomed[pod.UID] = true
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// finish waits until only new pods are left, they run our images, answer and lead.
+func (r *rollout) finish(ctx context.Context) error {
+	return await(ctx, r.client, r.advance)
+}
+
+// advance does what can be done now, and returns what is still in the way.
+func (r *rollout) advance(ctx context.Context) ([]obstacle, error) {
+	leases, err := r.observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var unready []obstacle
+	for _, w := range r.workloads {
+		if err := r.help(ctx, w, leases); err != nil {
+			return nil, err
+		}
+		obstacles, err := w.readiness(ctx, r.client, r.doomed)
+		if err != nil {
+			return nil, err
+		}
+		unready = append(unready, obstacles...)
+	}
+	if len(unready) > 0 {
+		r.nudge(ctx)
+		return unready, nil
+	}
+	if unproven, err := r.verify(ctx); err != nil || len(unproven) > 0 {
+		return unproven, err
+	}
+	silent, err := r.webhooks.check(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(silent) > 0 {
+		r.nudge(ctx)
+		return silent, nil
+	}
+	var leaderless []obstacle
+	for _, w := range r.workloads {
+		leaderless = append(leaderless, w.leadership(ctx, leases, r.replaceAll)...)
+	}
+	return leaderless, nil
+}
+
+// observe reads the leases and then the workloads. In that order, a holder that is not among the
+// pods has gone, and is not one that has yet to appear.
+func (r *rollout) observe(ctx context.Context) ([]coordinationv1.Lease, error) {
+	if len(r.workloads) == 0 {
+		return nil, nil
+	}
+	var leases coordinationv1.LeaseList
+	if err := r.client.List(ctx, &leases); err != nil {
+		return nil, err
+	}
+	for _, w := range r.workloads {
+		if err := w.observe(ctx, r.client); err != nil {
+			return nil, err
+		}
+	}
+	return leases.Items, nil
+}
+
+// help takes what is left of the old pods out of the way of the new.
+func (r *rollout) help(ctx context.Context, w *workload, leases []coordinationv1.Lease) error {
+	for _, pod := range w.pods {
+		if r.doomed[pod.UID] && pod.DeletionTimestamp == nil {
+			if err := remove(ctx, r.client, pod); err != nil {
+				return err
+			}
+		}
+	}
+	return w.freeLeases(ctx, r.client, leases)
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}

@@ -1,0 +1,80 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+// imageListLag is how stale a node's list of images can be: the kubelet refreshes it every 30
+// seconds and reports it every 10.
+const imageListLag = 45 * time.Second
+
+// verify proves that each container that the manifests give an image of ours is running it.
+func (r *rollout) verify(ctx context.Context) ([]obstacle, error) {
+	var unproven []obstacle
+	for _, w := range r.workloads {
+		for _, pod := range w.pods {
+			if pod.Status.Phase == corev1.PodFailed {
+				continue
+			}
+			for container, ref := range w.images {
+				for _, name := range namesOf(ref, r.images) {
+					doubts, err := r.verifyContainer(ctx, pod, container, name)
+					if err != nil {
+						return nil, err
+					}
+					if len(doubts) == 0 {
+						r.verified[name] = true
+					}
+					unproven = append(unproven, doubts...)
+				}
+			}
+		}
+	}
+	return unproven, nil
+}
+
+func (r *rollout) verifyContainer(ctx context.Context, pod *corev1.Pod, container, name string) ([]obstacle, error) {
+	subject := fmt.Sprintf("container %s of pod %s/%s", container, pod.Namespace, pod.Name)
+	statuses := containerStatuses(pod)
+	i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == container })
+	if i < 0 || statuses[i].ImageID == "" {
+		return []obstacle{{subject: subject, status: "it reports no image ID", patience: imageListLag}}, nil
+	}
+	want, running := r.images[name], statuses[i].ImageID
+	_, manifest, isRepoDigest := strings.Cut(running, "@")
+	if running == want.ID || isRepoDigest && manifest == want.Digest {
+		return nil, nil
+	}
+	if !isRepoDigest {
+		return nil, fault.Change("%s does not run this run's image %s", subject, name).
+			WithEvidence(fmt.Sprintf("wanted  %s (%s)\nrunning %s (%s)", want.ID, want.Reference, running, statuses[i].Image)).
+			WithFix("Look for a webhook or another controller that changes the pod's image.")
+	}
+	// The runtime reports a repo digest if it knows any for the image. The node says which tags
+	// share it, and loading has proved that our tag has our ID.
+	var node corev1.Node
+	if err := r.client.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, &node); err != nil {
+		return nil, err
+	}
+	tag := want.Reference
+	if named, err := reference.ParseDockerRef(tag); err == nil {
+		tag = named.String()
+	}
+	for _, image := range node.Status.Images {
+		if slices.Contains(image.Names, running) && slices.Contains(image.Names, tag) {
+			return nil, nil
+		}
+	}
+	status := fmt.Sprintf("it runs %s, which its node does not know as this run's image %s (%s)", running, name, want.Reference)
+	return []obstacle{{subject: subject, status: status, patience: imageListLag}}, nil
+}

@@ -1,0 +1,51 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+func TestAwait(t *testing.T) {
+	slow := []obstacle{{subject: "Deployment a", status: "Ready: 0/1"}, {subject: "webhook b", status: "no endpoints"}}
+	for name, c := range map[string]struct {
+		obstacles []obstacle
+		err       error
+		after     time.Duration
+		blame     fault.Blame
+		texts     []string
+	}{
+		"a time-out":      {slow, nil, time.Minute, fault.BlameChange, []string{"not ready after 1m0s", "Deployment a: Ready: 0/1", "webhook b: no endpoints"}},
+		"a certain fault": {nil, fault.Change("it crashes"), 0, fault.BlameChange, []string{"it crashes"}},
+		"an outage":       {nil, errors.New("connection refused"), outagePatience + pollInterval, fault.BlameMachine, []string{"connection refused"}},
+		"patience ends":   {[]obstacle{{subject: "a", status: "404", patience: time.Second}}, nil, time.Second, fault.BlameChange, []string{"a: 404"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, cancel := context.WithTimeoutCause(t.Context(), time.Minute, timedOut(time.Minute))
+				defer cancel()
+				start := time.Now()
+				err := await(ctx, nil, func(context.Context) ([]obstacle, error) { return c.obstacles, c.err })
+				wantFault(t, err, c.blame, c.texts...)
+				if waited := time.Since(start); waited != c.after {
+					t.Errorf("gave up after %s of simulated time, want %s", waited, c.after)
+				}
+			})
+		})
+	}
+}
+
+func TestAnInterruptedWaitBlamesNobody(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	err := await(ctx, nil, func(context.Context) ([]obstacle, error) {
+		cancel()
+		return []obstacle{{subject: "a"}}, nil
+	})
+	if !errors.Is(err, context.Canceled) || errors.As(err, new(*fault.Error)) {
+		t.Errorf("got %v, want only the cancellation", err)
+	}
+}
