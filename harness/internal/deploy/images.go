@@ -1,9 +1,7 @@
 package deploy
 
 import (
-	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,7 +10,6 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
-	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
 
 // overrides puts a run's images into one component, and tracks which found a place.
@@ -54,36 +51,6 @@ func repositoryOf(image string) string {
 		return ""
 	}
 	return named.Name()
-}
-
-var placeholder = regexp.MustCompile(`\$\(image:([^)]*)\)`)
-
-// expandPatches fills in $(image:NAME). It leaves out a patch that names an image that this run
-// lacks, so that whatever the patch would have replaced stays as published.
-func (o *overrides) expandPatches(ctx context.Context, patches []config.Patch) ([]config.Patch, error) {
-	var expanded []config.Patch
-	for _, patch := range patches {
-		named, absent := map[string]Image{}, ""
-		for _, match := range placeholder.FindAllStringSubmatch(patch.Patch, -1) {
-			name := match[1]
-			if _, ok := o.configured[name]; !ok {
-				return nil, fault.Usage("a patch has %s, but the config has no such image", match[0])
-			}
-			image, ok := o.available[name]
-			if !ok {
-				absent = name
-			}
-			named[name] = image
-			patch.Patch = strings.ReplaceAll(patch.Patch, match[0], image.Reference)
-		}
-		if absent != "" {
-			progress.Note(ctx, "leaving out a patch for image %s, which this run does not use", absent)
-			continue
-		}
-		maps.Copy(o.used, named)
-		expanded = append(expanded, patch)
-	}
-	return expanded, nil
 }
 
 // apply replaces images wherever the objects name them. Each of required that the run has must

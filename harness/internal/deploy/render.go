@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy/kustomize"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
@@ -50,6 +49,15 @@ type Manifests struct {
 	// images holds those of the run that the objects use, by name.
 	images map[string]Image
 	probes []*unstructured.Unstructured
+	origin origin
+}
+
+// origin is a component's objects as its manifests give them, before any image is put in.
+type origin struct {
+	request  Request
+	rendered kustomize.Result
+	// inPatches names the images that have a placeholder among the objects.
+	inPatches []string
 }
 
 // Render builds a component's manifests with the run's images in them. It needs no cluster.
@@ -58,43 +66,63 @@ func Render(ctx context.Context, request Request) (*Manifests, error) {
 	if component.Kustomize == nil || len(component.Kustomize.Resources) == 0 {
 		return nil, fault.Usage("the config has no manifests for component %q", request.Component)
 	}
-	manifests, err := render(ctx, request, component)
+	spec, from := *component.Kustomize, origin{request: request}
+	var err error
+	if spec.Patches, from.inPatches, err = usablePatches(ctx, request, spec.Patches); err == nil {
+		from.rendered, err = kustomize.Render(ctx, request.Workspace, spec, request.Offline)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("component %s: %w", request.Component, err)
 	}
-	return manifests, nil
+	return from.with(request.Images)
 }
 
-func render(ctx context.Context, request Request, component config.Component) (*Manifests, error) {
-	images, err := newOverrides(request, component)
+// WithImages returns the same manifests for other builds of the same images. It takes a small part
+// of the time of rendering again.
+func (m *Manifests) WithImages(images map[string]Image) (*Manifests, error) {
+	for name := range m.origin.request.Images {
+		if _, ok := images[name]; !ok {
+			return nil, fmt.Errorf("component %s was rendered with image %s, which is now missing", m.component, name)
+		}
+	}
+	return m.origin.with(images)
+}
+
+func (o origin) with(images map[string]Image) (*Manifests, error) {
+	request := o.request
+	request.Images = images
+	objects := make([]*unstructured.Unstructured, len(o.rendered.Objects))
+	for i, object := range o.rendered.Objects {
+		objects[i] = object.DeepCopy()
+	}
+	manifests, err := adapt(objects, request, o.inPatches)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("component %s: %w", request.Component, err)
 	}
-	spec := *component.Kustomize
-	if spec.Patches, err = images.expandPatches(ctx, spec.Patches); err != nil {
-		return nil, err
-	}
-	rendered, err := kustomize.Render(ctx, request.Workspace, spec, request.Offline)
-	if err != nil {
-		return nil, err
-	}
-	manifests, err := adapt(rendered.Objects, images, component)
-	if err != nil {
-		return nil, err
-	}
-	manifests.component, manifests.Substitutions = request.Component, rendered.Substitutions
+	manifests.Substitutions, manifests.origin = o.rendered.Substitutions, o
 	return manifests, nil
 }
 
 // adapt changes objects, in place, so that they run this run's images and come up quickly.
-func adapt(objects []*unstructured.Unstructured, images *overrides, component config.Component) (*Manifests, error) {
+func adapt(objects []*unstructured.Unstructured, request Request, inPatches []string) (*Manifests, error) {
 	if len(objects) == 0 {
 		return nil, fault.Change("its manifests hold no object")
+	}
+	component := request.Workspace.Config.Components[request.Component]
+	images, err := newOverrides(request, component)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range inPatches {
+		images.used[name] = request.Images[name]
+		for _, object := range objects {
+			fillIn(object.Object, name, request.Images[name])
+		}
 	}
 	if err := images.apply(objects, component.Images); err != nil {
 		return nil, err
 	}
-	manifests := &Manifests{Objects: objects, Replaced: images.replaced, images: images.used}
+	manifests := &Manifests{Objects: objects, Replaced: images.replaced, component: request.Component, images: images.used}
 	manifests.Published = preferLoaded(objects, images.used)
 	for _, object := range objects {
 		dropPlaceholderCAs(object)

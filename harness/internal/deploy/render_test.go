@@ -136,3 +136,20 @@ func TestRenderRefusesAnEmptyComponentAndABadProbe(t *testing.T) {
 	_, err = Render(t.Context(), requestFor(t, config.Component{Probes: []map[string]any{{"kind": "Widget"}}}, settings))
 	wantFault(t, err, fault.BlameUsage, "probe 1")
 }
+
+func TestWithImagesEqualsRenderingAgain(t *testing.T) {
+	patch := config.Patch{Patch: "{apiVersion: apps/v1, kind: Deployment, metadata: {name: manager},\n" +
+		"  spec: {template: {spec: {containers: [{name: proxy, image: $(image:manager)}]}}}}"}
+	request := requestFor(t, config.Component{Images: []string{"manager"}, Kustomize: &config.Kustomize{Patches: []config.Patch{patch}}}, deployment)
+	want := mustRender(t, request)
+	if diff := cmp.Diff([]string{"busybox:latest"}, want.Published); diff != "" {
+		t.Errorf("published (-want +got):\n%s", diff)
+	}
+
+	request.Images = map[string]Image{"manager": {Reference: "trainyard.local/manager:unbuilt"}}
+	got, err := mustRender(t, request).WithImages(map[string]Image{"manager": manager})
+	must(t, err)
+	if diff := cmp.Diff(want.Objects, got.Objects); diff != "" {
+		t.Errorf("objects (-want +got):\n%s", diff)
+	}
+}
