@@ -28,6 +28,19 @@ func Connect(ctx context.Context) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	return connect(ctx, target)
+}
+
+// ConnectTo is Connect for the engine at host, such as unix:///run/docker.sock, without TLS.
+func ConnectTo(ctx context.Context, host string) (*Engine, error) {
+	target, err := newEndpoint(host, nil)
+	if err != nil {
+		return nil, err
+	}
+	return connect(ctx, target)
+}
+
+func connect(ctx context.Context, target endpoint) (*Engine, error) {
 	api, err := client.NewClientWithOpts(append(target.options, client.WithAPIVersionNegotiation())...)
 	if err != nil {
 		return nil, fault.Machine("no Docker engine can be reached at %s: %w", target.host, err).

@@ -12,7 +12,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/archive"
-	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/load/loopback"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
@@ -33,8 +32,7 @@ const (
 
 // exporter gets layers out of the engine.
 type exporter struct {
-	engine     *engine.Engine
-	stall      time.Duration
+	*Loader
 	containerd bool
 	cannotPush bool
 }
@@ -130,7 +128,7 @@ func (e *exporter) fetch(ctx context.Context, watch *watchdog, img *dockerImage,
 	if e.cannotPush || len(img.inspected.Tags) == 0 {
 		return nil
 	}
-	request := loopback.Request{Image: img.inspected, Allowance: pushSlack, OnProgress: func() { watch.await(sourceSilent) }}
+	request := loopback.Request{Image: img.inspected, Allowance: pushSlack, Listen: e.listen, OnProgress: func() { watch.await(sourceSilent) }}
 	for _, layer := range layers {
 		request.Layers = append(request.Layers, layer.diffID)
 		request.Allowance += layer.unpacked

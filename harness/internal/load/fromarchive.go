@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-
 	"github.com/trainyard-ci/trainyard/harness/internal/archive"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
@@ -19,31 +17,29 @@ import (
 func (l *Loader) LoadArchive(ctx context.Context, r io.Reader) (Result, error) {
 	if file, ok := r.(*os.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			return l.loadFile(ctx, func() io.Reader { return io.NewSectionReader(file, 0, info.Size()) })
+			b, err := fileBatch(ctx, func() io.Reader { return io.NewSectionReader(file, 0, info.Size()) }, l.engine.Arch())
+			if err != nil {
+				return Result{}, err
+			}
+			return l.load(ctx, []batch{b})
 		}
 	}
 	return l.loadStream(ctx, r)
 }
 
-func (l *Loader) loadFile(ctx context.Context, open func() io.Reader) (Result, error) {
-	listed, err := index(ctx, open(), l.engine.Arch())
+func fileBatch(ctx context.Context, open func() io.Reader, arch string) (batch, error) {
+	listed, err := index(ctx, open(), arch)
 	if err != nil {
-		return Result{}, err
+		return batch{}, err
 	}
-	images, err := l.archived(ctx, listed)
-	if err != nil {
-		return Result{}, err
-	}
-	return l.load(ctx, []batch{{images: images, read: func(ctx context.Context, c *convoy) error {
-		if len(c.wanted()) == 0 {
-			return nil
-		}
-		if err := checkPresent(c, listed); err != nil {
+	images, err := archived(ctx, listed, arch)
+	return batch{images: images, read: func(ctx context.Context, c *convoy) error {
+		if err := checkPresent(c, listed); err != nil || len(c.wanted()) == 0 {
 			return err
 		}
-		_, err := relay(ctx, c, open(), l.engine.Arch(), diffIDsByFile(listed), nil)
+		_, err := relay(ctx, c, open(), arch, diffIDsByFile(listed), nil)
 		return err
-	}}})
+	}}, err
 }
 
 func (l *Loader) loadStream(ctx context.Context, r io.Reader) (Result, error) {
@@ -72,22 +68,14 @@ func (l *Loader) loadStream(ctx context.Context, r io.Reader) (Result, error) {
 		if err != nil {
 			return err
 		}
-		if c.images, err = l.archived(ctx, listed); err != nil {
+		if c.images, err = archived(ctx, listed, l.engine.Arch()); err != nil {
 			return err
 		}
 		return checkPresent(c, listed)
 	}}})
 }
 
-func index(ctx context.Context, r io.Reader, arch string) ([]archive.Image, error) {
-	catalog, err := archive.Walk(ctx, r, func(archive.File, io.Reader) error { return nil })
-	if err != nil {
-		return nil, err
-	}
-	return catalog.Images(arch)
-}
-
-func (l *Loader) archived(ctx context.Context, listed []archive.Image) ([]*image, error) {
+func archived(ctx context.Context, listed []archive.Image, arch string) ([]*image, error) {
 	var images []*image
 	for _, found := range listed {
 		img := &image{id: found.ID, config: found.Config}
@@ -100,71 +88,14 @@ func (l *Loader) archived(ctx context.Context, listed []archive.Image) ([]*image
 		if len(img.names) == 0 {
 			progress.Note(ctx, "the archive gives %s no name, so pods must use that ID", img)
 		}
-		l.noteForeign(ctx, img, found.Arch)
+		noteForeign(ctx, img, found.Arch, arch)
 		images = append(images, img)
 	}
 	return images, checkNames(images)
 }
 
-func (l *Loader) noteForeign(ctx context.Context, img *image, arch string) {
-	if arch != "" && arch != l.engine.Arch() {
-		progress.Note(ctx, "%s is for %s and the nodes are %s, so it runs only under emulation", img, arch, l.engine.Arch())
+func noteForeign(ctx context.Context, img *image, arch, nodeArch string) {
+	if arch != "" && arch != nodeArch {
+		progress.Note(ctx, "%s is for %s and the nodes are %s, so it runs only under emulation", img, arch, nodeArch)
 	}
-}
-
-func diffIDsByFile(listed []archive.Image) map[string]v1.Hash {
-	diffIDs := map[string]v1.Hash{}
-	for _, img := range listed {
-		for _, layer := range img.Layers {
-			diffIDs[layer.Name] = layer.DiffID
-		}
-	}
-	return diffIDs
-}
-
-// checkPresent refuses an archive that lacks a layer which some node lacks too.
-func checkPresent(c *convoy, listed []archive.Image) error {
-	wanted := c.wanted()
-	for _, img := range listed {
-		for _, layer := range img.Layers {
-			if _, needed := wanted[layer.DiffID]; needed && !layer.Present {
-				return archive.Lacks(layer)
-			}
-		}
-	}
-	return nil
-}
-
-// relay passes an archive's layers on and returns its images. A file that known identifies goes to
-// the nodes that lack it. Any other is skipped if admit is nil, and else goes to all if admit agrees.
-func relay(ctx context.Context, c *convoy, r io.Reader, arch string, known map[string]v1.Hash, admit func(archive.File) error) ([]archive.Image, error) {
-	unidentified := map[string]v1.Descriptor{}
-	catalog, err := archive.Walk(ctx, watched(r, c.watch), func(file archive.File, content io.Reader) (err error) {
-		c.watch.await(sourceSilent)
-		diffID, isKnown := known[file.Name]
-		switch {
-		case isKnown && c.wants(diffID):
-			return c.send(ctx, diffID, file, v1.Hash{}, content)
-		case isKnown || admit == nil:
-			return nil
-		}
-		if err = admit(file); err == nil {
-			unidentified[file.Name], err = c.copy(ctx, c.lanes, file, v1.Hash{}, content)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	listed, err := catalog.Images(arch)
-	for _, img := range listed {
-		for _, layer := range img.Layers {
-			if blob, sent := unidentified[layer.Name]; sent {
-				if err := c.identify(layer.DiffID, layer.Name, blob); err != nil {
-					return nil, err
-				}
-			}
-		}
-	}
-	return listed, err
 }

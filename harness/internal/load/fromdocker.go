@@ -32,7 +32,7 @@ func (l *Loader) LoadDocker(ctx context.Context, refs ...string) (Result, error)
 	if err != nil {
 		return Result{}, err
 	}
-	source := &exporter{engine: l.engine, stall: l.stall, containerd: containerd}
+	source := &exporter{Loader: l, containerd: containerd}
 	if !containerd {
 		// One export for all, because this store stages a shared layer anew for each export.
 		return l.load(ctx, []batch{source.batch(images...)})
@@ -74,7 +74,7 @@ func (l *Loader) findInDocker(ctx context.Context, refs []string) (images []*doc
 		}
 	}
 	for _, img := range images {
-		l.noteForeign(ctx, img.image, img.inspected.Arch)
+		noteForeign(ctx, img.image, img.inspected.Arch, l.engine.Arch())
 	}
 	return images, nil
 }

@@ -4,15 +4,17 @@ package load
 import (
 	"cmp"
 	"context"
+	"net"
 	"sync"
 	"time"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 )
 
+// The default and the least value of Options.Stall.
 const (
-	defaultStall     = 2 * time.Minute
-	loadBalancerRole = "external-load-balancer"
+	DefaultStall  = 2 * time.Minute
+	ShortestStall = 100 * time.Millisecond
 )
 
 // Options tune a Loader. The zero value is fine.
@@ -29,7 +31,17 @@ type Result struct {
 	Nodes []NodeResult `json:"nodes"`
 }
 
-// NodeResult says what a load moved to one node. Both figures are 0 only for an image without layers.
+// Add adds another load into the same nodes.
+func (r *Result) Add(other Result) {
+	if r.Nodes == nil {
+		r.Nodes = make([]NodeResult, len(other.Nodes))
+	}
+	for i, n := range other.Nodes {
+		r.Nodes[i] = NodeResult{n.Name, r.Nodes[i].BytesSent + n.BytesSent, r.Nodes[i].BytesSkipped + n.BytesSkipped}
+	}
+}
+
+// NodeResult is the size of the archives that a node was sent, and of the layers that it had already.
 type NodeResult struct {
 	Name         string `json:"name"`
 	BytesSent    int64  `json:"bytesSent"`
@@ -42,19 +54,19 @@ type Loader struct {
 	nodes  []*node
 	stall  time.Duration
 	ledger *ledger
+	// listen opens the address that the engine pushes to.
+	listen func(network, address string) (net.Listener, error)
 	// evicting keeps a snapshot from being removed while a load counts on it.
 	evicting sync.RWMutex
 }
 
-// New returns a Loader for nodes. It passes over a cluster's load balancer, which runs no pods.
+// New returns a Loader for nodes.
 func New(docker *engine.Engine, nodes []engine.Node, options Options) *Loader {
-	l := &Loader{engine: docker, stall: cmp.Or(options.Stall, defaultStall)}
+	l := &Loader{engine: docker, listen: net.Listen, stall: max(cmp.Or(options.Stall, DefaultStall), ShortestStall)}
 	var names []string
 	for _, n := range nodes {
-		if n.Role != loadBalancerRole {
-			l.nodes = append(l.nodes, &node{Node: n, engine: docker, stall: l.stall})
-			names = append(names, n.Name)
-		}
+		l.nodes = append(l.nodes, &node{Node: n, engine: docker, stall: l.stall})
+		names = append(names, n.Name)
 	}
 	l.ledger = newLedger(names, options.Budget)
 	return l

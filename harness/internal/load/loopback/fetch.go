@@ -38,6 +38,8 @@ type Request struct {
 	Layers []v1.Hash
 	// Allowance bounds the disk spent on layers before it is known whether they are wanted.
 	Allowance int64
+	// Listen is net.Listen, or its equal on the engine's own network.
+	Listen func(network, address string) (net.Listener, error)
 	// OnProgress is called, from any goroutine, whenever the engine sends something.
 	OnProgress func()
 }
@@ -69,9 +71,9 @@ func Fetch(ctx context.Context, docker *engine.Engine, request Request) (_ *Fetc
 	if len(request.Image.Tags) == 0 {
 		return nil, errors.New("the image has no tag")
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", usualAddress)
+	listener, err := request.Listen("tcp", usualAddress)
 	if err != nil {
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", anyAddress); err != nil {
+		if listener, err = request.Listen("tcp", anyAddress); err != nil {
 			return nil, err
 		}
 	}
