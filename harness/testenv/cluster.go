@@ -68,7 +68,7 @@ func (c *Cluster) Create(ctx context.Context, object k8s.Object) {
 	if err := c.Client.Resources().Create(ctx, object); err != nil {
 		ginkgo.Fail(fmt.Sprintf("cannot create %s: %v\n%s", nameOf(object), err, asYAML(object)))
 	}
-	ginkgo.DeferCleanup(c.Delete, object)
+	ginkgo.DeferCleanup(func(ctx context.Context) { c.Delete(ctx, object) })
 }
 
 // Get reads an object anew, by its name, and reports whether it exists.

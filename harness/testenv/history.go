@@ -74,11 +74,10 @@ func (h *PodHistory) Pods() []corev1.Pod {
 }
 
 // Log returns what a pod's containers have printed, without its init containers. It waits for
-// those that have started to end.
+// those that have started to end. If a log could not be read to its end, a last line says why.
 func (h *PodHistory) Log(ctx context.Context, pod corev1.Pod) string {
 	ginkgo.GinkgoHelper()
 	var text strings.Builder
-	var err error
 	h.namespace.Cluster.WaitFor(ctx, "the end of the log of pod "+pod.Name, func() bool {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -88,13 +87,12 @@ func (h *PodHistory) Log(ctx context.Context, pod corev1.Pod) string {
 		}
 		for _, log := range own {
 			text.Write(log.text)
-			if len(log.text) == 0 {
-				err = errors.Join(err, log.err)
+			if log.err != nil {
+				fmt.Fprintf(&text, "\n(the log broke off: %v)\n", log.err)
 			}
 		}
 		return true
 	})
-	must(err, "read the log of pod %s", pod.Name)
 	return text.String()
 }
 

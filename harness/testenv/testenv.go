@@ -16,7 +16,8 @@ import (
 type Suite struct {
 	Name string
 	// Specs declares the specs. It is called at Ginkgo's top level, in a process that runs no other
-	// suite. It may read params, but clusters and images exist only once the specs run.
+	// suite. It may read params, and refuse them by panicking with an error. Clusters and images
+	// exist only once the specs run.
 	Specs func()
 }
 

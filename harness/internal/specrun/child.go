@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 
@@ -60,6 +61,8 @@ func child(dir string, suites map[string]func()) (int, error) {
 	suiteConfig, reporterConfig := ginkgo.GinkgoConfiguration()
 	suiteConfig.FocusStrings, suiteConfig.LabelFilter = s.Focus, s.LabelFilter
 	suiteConfig.DryRun, suiteConfig.Timeout = s.DryRun, s.Timeouts.Suite.Duration
+	// Ginkgo shuffles the top-level containers. One seed gives every run the same order.
+	suiteConfig.RandomSeed = 1
 	// Intercepted output is lost when a worker crashes.
 	suiteConfig.OutputInterceptorMode = "none"
 	reporterConfig.NoColor, reporterConfig.Verbose, reporterConfig.SilenceSkips = true, true, true
@@ -68,11 +71,28 @@ func child(dir string, suites map[string]func()) (int, error) {
 	gomega.SetDefaultEventuallyTimeout(s.Timeouts.Wait.Duration)
 	gomega.SetDefaultEventuallyPollingInterval(session.PollInterval)
 	reporter{s, events}.register()
-	specs()
+	if err := declare(specs); err != nil {
+		return 0, err
+	}
 	if !ginkgo.RunSpecs(ignoreFailure{}, s.Suite, ginkgo.Label(s.Suite), suiteConfig, reporterConfig) {
 		return 1, nil
 	}
 	return 0, nil
+}
+
+// declare calls a suite's Specs, which refuses bad params by panicking.
+func declare(specs func()) (err error) {
+	defer func() {
+		switch problem := recover().(type) {
+		case nil:
+		case runtime.Error:
+			panic(problem)
+		default:
+			err = fmt.Errorf("%v", problem)
+		}
+	}()
+	specs()
+	return nil
 }
 
 // coordinate is Ginkgo's own command line, which takes any program named *.test for a suite.

@@ -1,0 +1,131 @@
+package testenv_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun"
+	"github.com/trainyard-ci/trainyard/harness/testenv"
+)
+
+func TestMain(m *testing.M) {
+	if specrun.IsChild() {
+		os.Exit(specrun.Child(map[string]func(){"demo": demoSpecs}))
+	}
+	os.Exit(m.Run())
+}
+
+func demoSpecs() {
+	followPod := func(ctx SpecContext) {
+		namespace := testenv.MainCluster().NewNamespace(ctx)
+		history := namespace.WatchPods(ctx)
+		Eventually(history.Pods).Should(ConsistOf(HaveField("Status.Phase", corev1.PodSucceeded)))
+		Expect(history.Log(ctx, history.Pods()[0])).To(Equal("last words"))
+	}
+	It("passes", func(ctx SpecContext) {
+		followPod(ctx)
+		Expect(testenv.Param("kinds") + " " + testenv.Image("controller")).To(Equal("Widget manager:1"))
+	})
+	It("fails", func(ctx SpecContext) {
+		followPod(ctx)
+		Expect(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "shown"}}).To(BeNil())
+	})
+	It("waits in vain", func(ctx SpecContext) {
+		testenv.Assertion("rule", func() {
+			testenv.MainCluster().WaitFor(ctx, "a miracle", func() bool { return false }, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "shown"}})
+		})
+	})
+	It("cannot create a Secret", func(ctx SpecContext) {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "space", Name: "key"}, StringData: map[string]string{"password": "hunter2"}}
+		testenv.Assertion("rule", func() { testenv.MainCluster().Create(ctx, secret) })
+	})
+	It("restarts beside others", func(ctx SpecContext) { testenv.MainCluster().Restart(ctx, "operators", "manager") })
+}
+
+// run runs one of demoSpecs, with a known gap for the assertion "rule".
+func run(t *testing.T, name string, wait time.Duration) (spec report.Spec, requests, artifacts string) {
+	t.Helper()
+	t.Parallel()
+	server := newAPIServer(t)
+	env := specrun.Env{
+		Workspace: &source.Workspace{Subject: report.Subject{Version: "v1.0.0"}, Config: &config.Config{
+			Suites:    map[string]config.Suite{"demo": {Params: map[string]string{"kinds": "Widget"}}},
+			KnownGaps: map[string]config.KnownGap{"gap": {SpecMatch: config.SpecMatch{Versions: "1"}, Assertion: "rule"}},
+			Timeouts:  config.Timeouts{Wait: config.Duration{Duration: wait}, Suite: config.Duration{Duration: time.Minute}},
+		}},
+		Clusters:  map[string]specrun.Cluster{config.MainCluster: {Kubeconfig: server.kubeconfig}},
+		Images:    map[string]specrun.Image{"controller": {Reference: "manager:1"}},
+		Artifacts: t.TempDir(),
+	}
+	result, err := specrun.Run(t.Context(), env, specrun.Options{Suites: []string{"demo"}, Focus: []string{"^demo " + name + "$"}})
+	if err != nil || len(result.Specs) != 1 {
+		t.Fatalf("got %+v, %v", result.Specs, err)
+	}
+	return result.Specs[0], server.history(), env.Artifacts
+}
+
+func expectFailure(t *testing.T, spec report.Spec, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if spec.State != report.SpecFailed || !strings.Contains(spec.Message, part) || !strings.Contains(spec.Location, "testenv_test.go:") {
+			t.Errorf("want a failure in this file with %q, got %+v", part, spec)
+		}
+	}
+}
+
+const cleanUp = `DELETE /api/v1/namespaces/e2e-spec-\w+\nDELETE /api/v1/namespaces/e2e-spec-\w+/pods\n$`
+
+func TestASpecThatPassesOnlyCleansUp(t *testing.T) {
+	spec, requests, _ := run(t, "passes", time.Minute)
+	if spec.State != report.SpecPassed || spec.Artifacts != "" {
+		t.Errorf("got %+v", spec)
+	}
+	if !regexp.MustCompile(cleanUp).MatchString(requests) || strings.Contains(requests, "/operators/") {
+		t.Errorf("requests:\n%s", requests)
+	}
+}
+
+func TestASpecThatFailsIsDumpedBeforeItCleansUp(t *testing.T) {
+	spec, requests, artifacts := run(t, "fails", time.Minute)
+	expectFailure(t, spec, "name: shown")
+	if !regexp.MustCompile(`(?s)GET /api/v1/namespaces/operators/pods\n.*` + cleanUp).MatchString(requests) {
+		t.Errorf("requests:\n%s", requests)
+	}
+	logs, _ := filepath.Glob(filepath.Join(artifacts, spec.Artifacts, "main", "e2e-spec-*", "captured", "brief.*.log"))
+	if len(logs) != 1 {
+		t.Fatalf("the deleted pod has the logs %v in %q", logs, spec.Artifacts)
+	}
+	if text, _ := os.ReadFile(logs[0]); string(text) != "last words" {
+		t.Errorf("its log is %q", text)
+	}
+}
+
+func TestAWaitThatTimesOutIsNoGap(t *testing.T) {
+	spec, _, _ := run(t, "waits in vain", 10*time.Millisecond)
+	expectFailure(t, spec, "waited 10ms for a miracle", "name: shown")
+}
+
+func TestAnAPIErrorIsNoGapAndShowsNoSecret(t *testing.T) {
+	spec, _, _ := run(t, "cannot create a Secret", time.Minute)
+	expectFailure(t, spec, "cannot create Secret space/key")
+	if strings.Contains(spec.Message, "hunter2") {
+		t.Errorf("the message has the Secret's data: %s", spec.Message)
+	}
+}
+
+func TestOnlyASerialSpecMayRestart(t *testing.T) {
+	spec, _, _ := run(t, "restarts beside others", time.Minute)
+	expectFailure(t, spec, "must be Serial")
+}
