@@ -144,7 +144,7 @@ suites:
 knownGaps:
   trainjob-ignores-managedby:
     versions: ">=2.0.0 <2.3.0"
-    labels: [managedby, "kind:TrainJob"]
+    labels: ["kind:TrainJob"]
     assertion: leaves-alone
     reason: Trainer before 2.3 reconciles a TrainJob whatever its managedBy says.
 

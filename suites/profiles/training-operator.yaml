@@ -148,7 +148,7 @@ gangSchedulers:
             - *init-containers
             - target: {kind: Deployment, name: training-operator}
               patch: |
-                - {op: add, path: /spec/template/spec/containers/0/command/-, value: --gang-scheduler-name=scheduler-plugins}
+                - {op: add, path: /spec/template/spec/containers/0/command/-, value: --gang-scheduler-name=scheduler-plugins-scheduler}
     suites:
       gang:
         unavailable: null

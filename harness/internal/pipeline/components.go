@@ -70,15 +70,13 @@ func (r *run) render(ctx context.Context, name string) (rendered, error) {
 	if err != nil {
 		return rendered{}, err
 	}
-	request := r.plan.renderRequest(name)
+	built := map[string]deploy.Image{}
 	for _, image := range all {
-		request.Images[image.Name] = deploy.Image{Reference: image.Reference, ID: image.ID}
+		built[image.Name] = deploy.Image{Reference: image.Reference, ID: image.ID, Digest: image.Digest}
 	}
-	result := rendered{manifests: draft}
-	if len(all) > 0 {
-		if result.manifests, err = deploy.Render(ctx, request); err != nil {
-			return rendered{}, err
-		}
+	var result rendered
+	if result.manifests, err = draft.WithImages(built); err != nil {
+		return rendered{}, err
 	}
 	// Optional images are loaded with the suite that lists them.
 	if result.images, err = r.images.get(ctx, r.plan.imagesAmong(component.Images)); err != nil {
@@ -97,15 +95,11 @@ func (r *run) render(ctx context.Context, name string) (rendered, error) {
 // Draft renders a component with placeholders for the images that are yet to be built.
 func (p *Plan) Draft(ctx context.Context, name string) (*deploy.Manifests, error) {
 	component := p.Workspace.Config.Components[name]
-	request := p.renderRequest(name)
+	request := deploy.Request{Workspace: p.Workspace, Component: name, Offline: p.Offline, Images: map[string]deploy.Image{}}
 	for _, image := range p.imagesAmong(component.Images, component.OptionalImages) {
 		request.Images[image] = deploy.Image{Reference: "trainyard.local/" + image + ":unbuilt"}
 	}
 	return deploy.Render(ctx, request)
-}
-
-func (p *Plan) renderRequest(component string) deploy.Request {
-	return deploy.Request{Workspace: p.Workspace, Component: component, Offline: p.Offline, Images: map[string]deploy.Image{}}
 }
 
 func (r *run) install(ctx context.Context, s *site, name string, manifests *deploy.Manifests) error {
