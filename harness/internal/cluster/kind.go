@@ -4,20 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	kind "sigs.k8s.io/kind/pkg/cluster"
-	kindexec "sigs.k8s.io/kind/pkg/exec"
 	"sigs.k8s.io/kind/pkg/log"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
-
-const evidenceLines = 20
 
 func newProvider(logger log.Logger) *kind.Provider {
 	return kind.NewProvider(kind.ProviderWithDocker(), kind.ProviderWithLogger(logger))
@@ -56,12 +52,18 @@ func (m *Manager) runKind(ctx context.Context, s *state) error {
 		if err == nil {
 			return nil
 		}
-		err = fault.Machine("kind cannot create cluster %s: %w", s.name, err).WithEvidence(kindOutput(err))
+		evidence := kindOutput(err)
+		if evidence == "" {
+			evidence = m.nodeLog(ctx, s.name)
+		}
+		err = fault.Machine("kind cannot create cluster %s: %w", s.name, err).WithEvidence(evidence)
 	case <-ctx.Done():
+		failure := fault.Machine("creating cluster %s: %w", s.name, context.Cause(ctx))
+		if errors.As(failure, new(timeoutError)) {
+			failure.Evidence = m.nodeLog(ctx, s.name)
+		}
+		err = failure
 		m.interruptKind(context.WithoutCancel(ctx), s.name, &started, done)
-	}
-	if ctx.Err() != nil {
-		err = fmt.Errorf("creating cluster %s: %w", s.name, context.Cause(ctx))
 	}
 	if !started.Load() {
 		return err
@@ -102,19 +104,6 @@ func (m *Manager) interruptKind(ctx context.Context, name string, started *atomi
 		case <-time.After(pollInterval):
 		}
 	}
-}
-
-// debugLine matches kubeadm's verbose log and stack traces, which bury its message.
-var debugLine = regexp.MustCompile(`(?m)^(I\d{4} |\t|(k8s\.io|github\.com)/|(main|runtime)\.).*\n?`)
-
-// kindOutput returns the last of what a program that Kind ran had to say.
-func kindOutput(err error) string {
-	failed := kindexec.RunErrorForError(err)
-	if failed == nil {
-		return ""
-	}
-	lines := strings.Split(strings.TrimSpace(debugLine.ReplaceAllString(string(failed.Output), "")), "\n")
-	return strings.Join(lines[max(0, len(lines)-evidenceLines):], "\n")
 }
 
 // stepLogger calls onStep as Kind begins each step. Kind waits for it, and has no other hook.

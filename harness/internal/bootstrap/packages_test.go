@@ -1,0 +1,112 @@
+package bootstrap
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/engine"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/proc"
+	"github.com/trainyard-ci/trainyard/harness/internal/store"
+)
+
+func openStore(t *testing.T, dir string) *store.Store {
+	t.Helper()
+	layers, err := store.Open(dir)
+	check(t, err)
+	return layers
+}
+
+func TestPackagesFailWithTheCause(t *testing.T) {
+	const succeeds = "exit 0"
+	debian, conda := PackageSet{Arch: "amd64"}, PackageSet{Arch: "amd64", Conda: []string{"python"}}
+	for _, test := range []struct {
+		set   PackageSet
+		tools map[string]string
+		blame fault.Blame
+		cause string
+	}{
+		{PackageSet{Arch: "s390x"}, nil, fault.BlameMachine, "only amd64 and arm64"},
+		{PackageSet{Arch: "amd64", Debian: []string{"./local.deb"}}, nil, fault.BlameUsage, "not a Debian package"},
+		{PackageSet{Arch: "amd64", Conda: []string{"--file=x"}}, nil, fault.BlameUsage, "not a conda-forge package"},
+		{PackageSet{Arch: "amd64", Conda: []string{"other::python"}}, nil, fault.BlameUsage, "not a conda-forge package"},
+		{debian, nil, fault.BlameMachine, "needs apt-get"},
+		{debian, map[string]string{"apt-get": succeeds}, fault.BlameMachine, "needs mmdebstrap"},
+		{debian, map[string]string{"apt-get": succeeds, "mmdebstrap": succeeds}, fault.BlameMachine, "no Debian mirror"},
+		{conda, nil, fault.BlameMachine, "needs micromamba"},
+		{conda, map[string]string{"micromamba": "exit 1"}, fault.BlameMachine, "installing conda-forge packages"},
+		{
+			conda, map[string]string{"micromamba": "echo Could not solve for environment specs; exit 1"},
+			fault.BlameUsage, "does not have the packages",
+		},
+	} {
+		t.Run(test.cause, func(t *testing.T) {
+			bin := t.TempDir()
+			for name, script := range test.tools {
+				check(t, os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+script), 0o755))
+			}
+			t.Setenv("PATH", bin)
+			t.Setenv(mirrorEnv, "")
+			_, _, err := Packages(t.Context(), openStore(t, t.TempDir()), test.set)
+			if err == nil || fault.Explain(err).Blame != test.blame || !strings.Contains(err.Error(), test.cause) {
+				t.Errorf("got %v, want blame %d", err, test.blame)
+			}
+		})
+	}
+}
+
+func TestStaticIsTheSameEverywhereAndNotRoot(t *testing.T) {
+	ids := map[string]bool{}
+	for range 2 {
+		img, _, err := Static(t.Context(), openStore(t, t.TempDir()), "arm64")
+		check(t, err)
+		id, err := img.ConfigName()
+		check(t, err)
+		ids[id.String()] = true
+		config, err := img.ConfigFile()
+		check(t, err)
+		if config.Config.User != "65532" || config.Architecture != "arm64" {
+			t.Errorf("got user %q on %s", config.Config.User, config.Architecture)
+		}
+		check(t, withFiles(img, func(files tree) error {
+			if got := describe(t, files); got["tmp"] != "1777 " || !strings.Contains(got["etc/passwd"], ":65532:") {
+				t.Errorf("got files %q", got)
+			}
+			return nil
+		}))
+	}
+	if len(ids) != 1 {
+		t.Errorf("two builds gave %v", ids)
+	}
+}
+
+func TestPythonImageRunsWithoutCompiling(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a Docker engine and the package mirrors")
+	}
+	ctx := t.Context()
+	docker, err := engine.Connect(ctx)
+	check(t, err)
+	cacheDir, err := cachedir.Root()
+	check(t, err)
+	layers := openStore(t, filepath.Join(cacheDir, "store"))
+	img, _, err := Packages(ctx, layers, PackageSet{Conda: []string{"python=3.12.15"}, Arch: docker.Arch()})
+	check(t, err)
+	ref := "trainyard.local/test/python:" + rand.Text()
+	check(t, docker.Put(ctx, img, ref))
+	defer func() { check(t, docker.RemoveImage(context.Background(), ref)) }()
+
+	// Python writes bytecode only if what it finds is missing or stale.
+	output, err := proc.Output(proc.Command(ctx, "docker", "run", "--rm", "--network", "none", ref, "sh", "-c",
+		`touch /start && python -c 'import asyncio, pip, ssl, sys, sysconfig; sysconfig.get_config_vars(); print(sys.prefix)' && `+
+			`find /opt/conda -newer /start -name '*.pyc' && cut -d . -f 1 /etc/debian_version`))
+	check(t, err)
+	if want := "/opt/conda\n13"; output != want {
+		t.Errorf("got %q, want %q", output, want)
+	}
+}

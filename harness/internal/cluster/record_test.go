@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/engine"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+var twoNodes = []engine.Node{{ID: "a"}, {ID: "b"}}
+
+func TestOwnershipNeedsEveryContainerID(t *testing.T) {
+	for _, test := range []struct {
+		recorded []string
+		want     bool
+	}{
+		{[]string{"b", "a"}, true},
+		{[]string{"a", "b", "removed"}, true},
+		{[]string{"a"}, false},
+		{[]string{"same name", "made again"}, false},
+		{nil, false},
+	} {
+		if got := (record{NodeIDs: test.recorded}).owns(twoNodes); got != test.want {
+			t.Errorf("a record of %q owns nodes a and b: %t, want %t", test.recorded, got, test.want)
+		}
+	}
+}
+
+func TestWhyRecreate(t *testing.T) {
+	wanted := record{NodeImage: "node:2", NodeImageID: "id2", Workers: 1}
+	for _, test := range []struct {
+		change func(*record)
+		want   string
+	}{
+		{func(r *record) { r.Keep, r.OwnerPID = true, 7 }, ""},
+		{func(r *record) { r.NodeImage = "alias:2" }, ""},
+		{func(r *record) { r.Finished = false }, "its creation did not finish"},
+		{func(r *record) { r.NodeIDs = append(r.NodeIDs, "c") }, "one of its nodes was removed"},
+		{func(r *record) { r.Workers = 3 }, "the number of workers changed from 3 to 1"},
+		{func(r *record) { r.NodeImageID = "id1" }, "node:2 is now another image"},
+		{func(r *record) { r.NodeImage, r.NodeImageID = "node:1", "id1" }, "the node image changed from node:1 to node:2"},
+	} {
+		existing := wanted
+		existing.NodeIDs, existing.Finished = []string{"a", "b"}, true
+		test.change(&existing)
+		if got := existing.whyRecreate(wanted, twoNodes); got != test.want {
+			t.Errorf("%+v: got %q, want %q", existing, got, test.want)
+		}
+	}
+}
+
+func TestRecordIsReadBackOrRefused(t *testing.T) {
+	dir := home(t.TempDir())
+	want := record{NodeIDs: []string{"a"}, NodeImage: "node:1", Keep: true, OwnerPID: 7, Finished: true}
+	if err := dir.writeRecord(want); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := dir.readRecord(); err != nil || !cmp.Equal(got, want) {
+		t.Errorf("got %+v, %v; want %+v", got, err, want)
+	}
+	if err := os.WriteFile(dir.record(), []byte("{"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := dir.readRecord(); err == nil || !strings.Contains(err.Error(), dir.record()) {
+		t.Errorf("got %v, want an error that names the damaged file", err)
+	}
+}
+
+func TestBadSpecsAreRefusedWithoutAnEngine(t *testing.T) {
+	manager := NewManager(nil, t.TempDir())
+	for _, spec := range []Spec{
+		{Name: ""}, {Name: ".."}, {Name: "a/b"}, {Name: "Upper"}, {Name: "-a"}, {Name: strings.Repeat("a", 50)},
+		{Name: "a", Workers: -1}, {Name: "a", Workers: 33},
+	} {
+		if _, err := manager.Ensure(t.Context(), spec); err == nil || fault.Explain(err).Blame != fault.BlameUsage {
+			t.Errorf("%+v: got %v, want a usage error", spec, err)
+		}
+	}
+}
