@@ -55,6 +55,7 @@ wrong, 3 the machine is at fault, 130 interrupted.`,
 		newWatchCommand(a),
 		newPlanCommand(a),
 		newBuildCommand(a),
+		newLoadCommand(a),
 		newNodeImageCommand(a),
 		newVersionCommand(a),
 	)

@@ -1,0 +1,84 @@
+// Command bench compares the runner with kind's own loading, in turn on one two-node cluster, and
+// prints the medians as a Markdown table. Run it with `make bench`.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+// benchCase measures some rows of the table.
+type benchCase func(*bench, context.Context) ([]row, error)
+
+var cases = map[string]benchCase{
+	"change-docker": (*bench).changeFromDocker,
+	"change-store":  (*bench).changeFromStore,
+	"empty":         (*bench).emptyNodes,
+	"unchanged":     (*bench).unchanged,
+}
+
+type options struct {
+	runner string
+	image  string
+	cases  []string
+	runs   int
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.runner, "runner", "bin/e2e-runner", "the program to measure")
+	flag.StringVar(&o.image, "image", "", "a Docker image to load (default: the PyTorch test image)")
+	flag.IntVar(&o.runs, "runs", 3, "runs of each side in each case")
+	chosen := flag.String("cases", strings.Join(slices.Sorted(maps.Keys(cases)), ","), "the cases to run")
+	flag.Parse()
+	o.cases = strings.Split(*chosen, ",")
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	err := run(ctx, o)
+	stop()
+	if err != nil {
+		failure := fault.Explain(err)
+		fmt.Fprintln(os.Stderr, strings.TrimSpace(failure.Error()+"\n"+failure.Evidence))
+		os.Exit(int(failure.Blame))
+	}
+}
+
+func run(ctx context.Context, o options) (err error) {
+	if o.runs < 1 {
+		return fault.Usage("-runs %d is under 1", o.runs)
+	}
+	for _, name := range o.cases {
+		if cases[name] == nil {
+			return fault.Usage("no case %q; there are %s", name, strings.Join(slices.Sorted(maps.Keys(cases)), ", "))
+		}
+	}
+	b := &bench{options: o}
+	defer func() { err = errors.Join(err, b.tearDown(context.WithoutCancel(ctx))) }()
+	if err := b.setUp(ctx); err != nil {
+		return err
+	}
+	fmt.Printf("Image: %s. Two nodes. Medians of %d runs, with their ranges.\n\n%s", b.imageSummary, o.runs, tableHeader)
+	for _, name := range o.cases {
+		logf("case %s", name)
+		rows, err := cases[name](b, ctx)
+		if err != nil {
+			return fmt.Errorf("case %s: %w", name, err)
+		}
+		for _, r := range rows {
+			fmt.Println(r)
+		}
+	}
+	return nil
+}
+
+func logf(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
