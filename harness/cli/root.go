@@ -56,6 +56,7 @@ wrong, 3 the machine is at fault, 130 interrupted.`,
 		newPlanCommand(a),
 		newBuildCommand(a),
 		newLoadCommand(a),
+		newCherryPickCommand(a),
 		newNodeImageCommand(a),
 		newVersionCommand(a),
 	)

@@ -11,8 +11,8 @@ import (
 // keptArtifacts is how many runs' default folders stay in the cache.
 const keptArtifacts = 50
 
-// prepareArtifacts returns the folder asked for or, without one, a new folder in the cache.
-func prepareArtifacts(asked, cacheDir string) (string, error) {
+// PrepareArtifacts returns the folder asked for or, without one, a new folder in the cache.
+func PrepareArtifacts(asked, cacheDir string) (string, error) {
 	if asked != "" {
 		if err := os.MkdirAll(asked, 0o755); err != nil {
 			return "", fault.Usage("--artifacts: %w", err)

@@ -112,7 +112,7 @@ func Run(ctx context.Context, options Options, observer Observer) Outcome {
 
 func (r *run) execute(ctx context.Context) (err error) {
 	if !r.options.SetUpOnly {
-		if r.artifacts, err = prepareArtifacts(r.options.Artifacts, r.options.Source.CacheDir); err != nil {
+		if r.artifacts, err = PrepareArtifacts(r.options.Artifacts, r.options.Source.CacheDir); err != nil {
 			return err
 		}
 	}

@@ -115,6 +115,9 @@ var (
 	backticks = regexp.MustCompile("`{3,}")
 )
 
+// MarkdownText makes text literal in the Markdown of other commands, as inline does in a report.
+func MarkdownText(text string) string { return inline(text) }
+
 // inline makes text literal anywhere but at the start of a line.
 func inline(text string) string {
 	oneLine := strings.Join(strings.Fields(Printable(text)), " ")

@@ -1,0 +1,104 @@
+package backport
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+)
+
+// Run is a finished run of the pipeline.
+type Run struct {
+	Report *report.Report
+	// Blame is 0 if it passed.
+	Blame fault.Blame
+}
+
+// needsBaseline reports whether a run with the pick can be judged only against one without.
+func (r Run) needsBaseline() bool {
+	return r.Blame != fault.BlameMachine &&
+		(r.Blame != 0 || slices.ContainsFunc(r.Report.Specs, func(spec report.Spec) bool { return spec.State == report.SpecKnownGap }))
+}
+
+// compare judges a pick by the runs with and without it. It reads baseline only if picked needs one.
+func compare(picked, baseline Run) Judgement {
+	switch {
+	case picked.Blame == fault.BlameMachine:
+		return picked.explains(Judgement{Verdict: Error}, "the machine failed")
+	case !picked.needsBaseline():
+		return Judgement{Verdict: Validated, Reason: picked.Report.Verdict()}
+	case baseline.Blame == fault.BlameMachine:
+		return baseline.explains(Judgement{Verdict: Error}, "the machine failed in the run without the pick")
+	case picked.Blame == fault.BlameUsage && baseline.Blame == fault.BlameUsage:
+		return picked.explains(Judgement{Verdict: Error, misconfigured: true}, "the branch cannot be tested")
+	}
+	stage, stopped := picked.stoppedAt()
+	_, baselineStopped := baseline.stoppedAt()
+	j := compareSpecs(picked, baseline, stopped, baselineStopped)
+	stoppedByPick := stopped && (!baselineStopped || baseline.gotThrough(stage))
+	switch {
+	case stoppedByPick && strings.HasPrefix(stage, "build/"):
+		j.Verdict = BuildFailed
+		return picked.explains(j, "builds only without the pick")
+	case stoppedByPick:
+		j.Verdict = Regressed
+		return picked.explains(j, "fails only with the pick")
+	case len(j.Regressed) > 0:
+		j.Verdict, j.Reason = Regressed, count(len(j.Regressed), "spec")+" got worse with the pick"
+	case picked.Blame == 0:
+		j.Verdict, j.Reason = Validated, picked.Report.Verdict()
+	case baselineStopped:
+		j.Verdict = BranchBroken
+		return baseline.explains(j, "fails without the pick too")
+	case len(j.Fixed) > 0:
+		j.Verdict, j.Reason = Validated, fmt.Sprintf("fixes %s and breaks none, with %d left", count(len(j.Fixed), "spec"), len(j.Remaining))
+	default:
+		j.Verdict, j.Reason = BranchBroken, "the same specs fail without the pick"
+	}
+	return j
+}
+
+// explains completes a judgement with why the run failed.
+func (r Run) explains(j Judgement, reason string) Judgement {
+	j.Reason, j.Diagnosis = reason, r.Report.Diagnosis
+	if len(j.Diagnosis) > 0 {
+		cause, _, _ := strings.Cut(j.Diagnosis[0].Cause, "\n")
+		j.Reason += ": " + cause
+	}
+	return j
+}
+
+// stoppedAt reports whether a run failed for another reason than its specs, and in which stage if any.
+func (r Run) stoppedAt() (stage string, stopped bool) {
+	if r.Blame == 0 {
+		return "", false
+	}
+	for _, stage := range r.Report.Stages {
+		failedBySpec := slices.ContainsFunc(r.Report.Specs, func(spec report.Spec) bool {
+			return spec.State == report.SpecFailed && stage.Name == "test/"+spec.Suite
+		})
+		if stage.Result == report.StageFailed && !failedBySpec && !strings.HasPrefix(stage.Name, "teardown/") {
+			return stage.Name, true
+		}
+	}
+	return "", r.Blame == fault.BlameUsage || !slices.ContainsFunc(r.Report.Specs, func(spec report.Spec) bool {
+		return spec.State == report.SpecFailed || r.Report.Strict && r.severity(spec.State) > fine
+	})
+}
+
+// gotThrough reports whether a run finished a stage.
+func (r Run) gotThrough(name string) bool {
+	failed, _ := r.stoppedAt()
+	return name != failed && slices.ContainsFunc(r.Report.Stages, func(stage report.Stage) bool {
+		return stage.Name == name && stage.Result != report.StageCancelled
+	})
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

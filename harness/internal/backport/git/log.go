@@ -1,0 +1,95 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Commit is a commit with the files that it changes in its first parent. A rename counts as two.
+type Commit struct {
+	ID      string
+	Parents []string
+	Message string
+	Files   []string
+}
+
+// Subject returns the first line of the message.
+func (c Commit) Subject() string {
+	subject, _, _ := strings.Cut(c.Message, "\n")
+	return strings.TrimSpace(subject)
+}
+
+// Short abbreviates a commit's ID for people to read.
+func Short(id string) string { return fmt.Sprintf("%.9s", id) }
+
+// Log returns the commits that git log lists for revisions and options, parents before children.
+func (s *Scratch) Log(ctx context.Context, revisions []string, options ...string) ([]Commit, error) {
+	output, err := s.git.run(ctx, strings.Join(revisions, "\n")+"\n", append([]string{
+		"log", "--stdin", "--topo-order", "--reverse", "-z", "--format=%x00%x00%H%x00%P%x00%B",
+		"--name-only", "--no-renames", "--diff-merges=first-parent",
+	}, options...)...)
+	if err != nil {
+		return nil, err
+	}
+	// No file's name is empty, so an empty field and then a full one start the next commit.
+	var commits []Commit
+	for fields := strings.Split(output, "\x00"); len(fields) >= 3; {
+		if fields[0] == "" {
+			fields = fields[1:]
+			continue
+		}
+		commit := Commit{ID: fields[0], Parents: strings.Fields(fields[1]), Message: fields[2]}
+		for fields = fields[3:]; len(fields) > 0 && fields[0] != ""; fields = fields[1:] {
+			commit.Files = append(commit.Files, fields[0])
+		}
+		if len(commit.Files) > 0 {
+			commit.Files[0] = strings.TrimPrefix(commit.Files[0], "\n")
+		}
+		commits = append(commits, commit)
+	}
+	return commits, nil
+}
+
+// Show returns one commit.
+func (s *Scratch) Show(ctx context.Context, id string) (Commit, error) {
+	commits, err := s.Log(ctx, []string{id}, "--max-count=1")
+	if err != nil {
+		return Commit{}, err
+	}
+	return commits[0], nil
+}
+
+// List returns the IDs that git rev-list gives.
+func (s *Scratch) List(ctx context.Context, args ...string) ([]string, error) {
+	output, err := s.git.line(ctx, append([]string{"rev-list"}, args...)...)
+	return strings.Fields(output), err
+}
+
+// MergeBase returns the newest commit that all the commits contain, or "" if there is none.
+func (s *Scratch) MergeBase(ctx context.Context, commits ...string) (string, error) {
+	return s.git.lookUp(ctx, append([]string{"merge-base", "--octopus"}, commits...)...)
+}
+
+var hunkHeader = regexp.MustCompile(`(?m)^@@ -([1-9]\d*)(?:,(\d+))? `)
+
+// LineHistory returns the earlier commits, outside the history of exclude, that changed the lines of
+// a file in and next to those that commit changes. It follows renames.
+func (s *Scratch) LineHistory(ctx context.Context, commit Commit, file, exclude string) ([]string, error) {
+	if len(commit.Parents) == 0 {
+		return nil, nil
+	}
+	patch, err := s.git.line(ctx, "diff-tree", "--patch", "--unified=1", "--diff-filter=MD", commit.Parents[0], commit.ID, "--", file)
+	hunks := hunkHeader.FindAllStringSubmatch(patch, -1)
+	if err != nil || len(hunks) == 0 || strings.Contains(patch, "\n-Subproject commit ") {
+		return nil, err
+	}
+	args := []string{"log", "--no-patch", "--format=%H", commit.Parents[0], "^" + exclude}
+	for _, hunk := range hunks {
+		args = append(args, fmt.Sprintf("-L%s,+%s:%s", hunk[1], cmp.Or(hunk[2], "1"), file))
+	}
+	output, err := s.git.line(ctx, args...)
+	return strings.Fields(output), err
+}

@@ -1,0 +1,105 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// Scratch is a repository of ours that reads the user's objects, and has none of their refs, hooks or
+// settings. It is not safe for concurrent use.
+type Scratch struct {
+	git    runner
+	origin *Repository
+	slot   string
+	lock   *flock.Flock
+}
+
+// NewScratch makes a Scratch in the first numbered folder of parent that no live process uses. Paths
+// thus repeat from run to run, which keeps build caches warm, and a killed run's files are removed by
+// the next. Close it.
+func NewScratch(ctx context.Context, origin *Repository, parent string) (*Scratch, error) {
+	if err := os.MkdirAll(parent, 0o755); err != nil {
+		return nil, err
+	}
+	s := &Scratch{origin: origin}
+	for number, locked := 0, false; !locked; number++ {
+		s.slot = filepath.Join(parent, strconv.Itoa(number))
+		s.lock = flock.New(s.slot + ".lock")
+		var err error
+		if locked, err = s.lock.TryLock(); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.initialise(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Scratch) initialise(ctx context.Context) error {
+	name, nameErr := s.origin.Setting(ctx, "user.name")
+	email, emailErr := s.origin.Setting(ctx, "user.email")
+	name = cmp.Or(os.Getenv("GIT_COMMITTER_NAME"), name, "Trainyard")
+	email = cmp.Or(os.Getenv("GIT_COMMITTER_EMAIL"), email, "trainyard@localhost")
+	s.git = runner{dir: filepath.Join(s.slot, "repository"), env: append(environment(),
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "XDG_CONFIG_HOME="+s.slot, "GIT_LITERAL_PATHSPECS=1",
+		"GIT_COMMITTER_NAME="+name, "GIT_COMMITTER_EMAIL="+email, "GIT_AUTHOR_NAME="+name, "GIT_AUTHOR_EMAIL="+email)}
+	if err := errors.Join(nameErr, emailErr, os.RemoveAll(s.slot), os.MkdirAll(s.metadata("info"), 0o755)); err != nil {
+		return err
+	}
+	if _, err := s.git.line(ctx, "init", "--quiet", "--template=", "--object-format="+s.origin.objectFormat); err != nil {
+		return err
+	}
+	files := map[string][]string{
+		"objects/info/alternates": {filepath.Join(s.origin.commonDir, "objects")},
+		"shallow":                 s.origin.Shallow,
+		// A pick needs no files on disk but those that say how to merge.
+		"info/sparse-checkout": {".gitattributes"},
+	}
+	for file, lines := range files {
+		if len(lines) == 0 {
+			continue
+		}
+		if err := os.WriteFile(s.metadata(file), []byte(strings.Join(lines, "\n")+"\n"), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Scratch) metadata(file string) string { return filepath.Join(s.git.dir, ".git", file) }
+
+// Close removes all that the Scratch made.
+func (s *Scratch) Close() error { return errors.Join(os.RemoveAll(s.slot), s.lock.Unlock()) }
+
+// Checkout returns a folder with a commit's files and nothing else. It is the same folder each time.
+func (s *Scratch) Checkout(ctx context.Context, commit string) (string, error) {
+	dir := filepath.Join(s.slot, "tree")
+	if err := errors.Join(os.RemoveAll(dir), os.RemoveAll(s.metadata("worktrees"))); err != nil {
+		return "", err
+	}
+	_, err := s.git.line(ctx, "worktree", "add", "--quiet", "--detach", dir, commit)
+	return dir, err
+}
+
+// Keep copies the commits from base to tip into the user's repository, as a new branch. It fails if
+// the branch exists.
+func (s *Scratch) Keep(ctx context.Context, branch, base, tip string) error {
+	pack, err := s.git.run(ctx, tip+"\n^"+base+"\n", "pack-objects", "--quiet", "--revs", "--stdout")
+	if err != nil {
+		return err
+	}
+	if _, err := s.origin.git.run(ctx, pack, "unpack-objects", "-q"); err != nil {
+		return err
+	}
+	// A signal must not leave the ref's lock file behind.
+	_, err = s.origin.git.line(context.WithoutCancel(ctx), "update-ref", "-m", "e2e-runner cherry-pick", "refs/heads/"+branch, tip, "")
+	return err
+}
