@@ -23,7 +23,7 @@ var layers = [][]string{
 	internal("display"),
 	internal("backport"),
 	internal("pipeline"),
-	internal("cluster", "build", "load", "deploy", "specrun", "diagnose", "bootstrap"),
+	internal("cluster", "build", "load", "deploy", "specrun", "diagnose", "bootstrap", "parity"),
 	internal("source", "engine", "store", "kube", "archive"),
 	internal("config", "report", "gotool"),
 	internal("cachedir", "proc", "progress", "fault"),

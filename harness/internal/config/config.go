@@ -33,6 +33,7 @@ type Config struct {
 	// GangSchedulers hold, for each value of --gang-scheduler, a config to merge over this one.
 	GangSchedulers map[string]*Config `json:"gangSchedulers,omitempty"`
 	Timeouts       Timeouts           `json:"timeouts,omitzero"`
+	Parity         Parity             `json:"parity,omitzero"`
 
 	// places says where each setting was written.
 	places places
