@@ -8,5 +8,5 @@ const Default = "trainer"
 
 // FS has NAME.yaml for each profile, and the files that they reach with "profile:".
 //
-//go:embed *.yaml shared manifests pins
+//go:embed *.yaml shared files manifests pins
 var FS embed.FS

@@ -30,6 +30,17 @@ images:
       - us-central1-docker.pkg.dev/k8s-staging-images/jobset/jobset
     offline:
       go: {module: jobset, package: .}
+  kubectl:
+    offline:
+      packages: {debian: [kubectl]}
+  # The chart's hooks start with "apk add kubectl", which a sealed node cannot do.
+  runtimes-installer:
+    when: {source: {file: charts/kubeflow-trainer/templates/runtimes/installer-job.yaml}}
+    replaces: [alpine]
+    offline:
+      files:
+        base: kubectl
+        copy: {/usr/local/bin/apk: "profile:files/apk"}
   dataset-initializer:
     when: {source: {file: manifests/overlays/runtimes/kustomization.yaml, pattern: dataset-initializer}}
     replaces: [ghcr.io/kubeflow/trainer/dataset-initializer]
@@ -67,6 +78,22 @@ components:
           target: {kind: Deployment, name: kubeflow-trainer-controller-manager}
           patch: |
             - {op: add, path: /spec/template/spec/containers/0/args/-, value: --feature-gates=TrainJobStatus=true}
+    helm:
+      chart: charts/kubeflow-trainer
+      namespace: kubeflow-system
+      images:
+        controller: {registry: image.registry, repository: image.repository, tag: image.tag, pullPolicy: image.pullPolicy}
+        jobset: {repository: jobset.image.repository, tag: jobset.image.tag, pullPolicy: jobset.image.pullPolicy}
+        runtimes-installer:
+          registry: runtimes.installer.image.registry
+          repository: runtimes.installer.image.repository
+          tag: runtimes.installer.image.tag
+      moreValues:
+        - when:
+            suite: upstream
+            source: {file: hack/e2e-setup-cluster.sh, pattern: TrainJobStatus=true}
+          values:
+            manager: {config: {featureGates: {TrainJobStatus: true}}}
     probes:
       - apiVersion: trainer.kubeflow.org/v1alpha1
         kind: TrainJob
@@ -76,11 +103,13 @@ components:
       - apiVersion: trainer.kubeflow.org/v1alpha1
         kind: TrainingRuntime
         metadata: {name: probe}
-        spec: {}
+        spec:
+          mlPolicy: {numNodes: 1}
       - apiVersion: trainer.kubeflow.org/v1alpha1
         kind: ClusterTrainingRuntime
         metadata: {name: probe}
-        spec: {}
+        spec:
+          mlPolicy: {numNodes: 1}
       - apiVersion: jobset.x-k8s.io/v1alpha2
         kind: JobSet
         metadata: {name: probe}

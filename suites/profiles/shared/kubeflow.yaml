@@ -9,6 +9,9 @@ modules:
     pin: profile:pins/jobset.mod
     follows: {file: manifests/third-party/jobset/kustomization.yaml, pattern: 'download/(v[^/]+)/'}
     served: [v0.11.1, v0.10.1, v0.8.0]
+  lws:
+    path: sigs.k8s.io/lws
+    version: v0.8.0
   kueue:
     path: sigs.k8s.io/kueue
     version: v0.17.8
@@ -90,5 +93,9 @@ remotes:
     offline: module:jobset/config/default
   - url: https://github.com/kubernetes-sigs/kueue/releases/download/*/manifests.yaml
     offline: module:kueue/config/default
+  - url: oci://registry.k8s.io/jobset/charts/jobset:*
+    offline: module:jobset/charts/jobset
+  - url: oci://registry.k8s.io/lws/charts/lws:*
+    offline: module:lws/charts/lws
 
 defaultSuites: [jax, pytorch, managedby]
