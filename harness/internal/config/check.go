@@ -54,6 +54,8 @@ func (v *validator) check(value any, at setting) {
 		referAll(v, at.key("needs"), value.Needs, "components", c.Components)
 		referAll(v, at.key("images"), value.Images, "images", c.Images)
 		referAll(v, at.key("optionalImages"), value.OptionalImages, "images", c.Images)
+	case Helm:
+		v.checkHelm(value, at)
 	case Suite:
 		v.checkSuite(value, at)
 	case KnownGap:
@@ -121,6 +123,7 @@ func (v *validator) checkSuite(suite Suite, at setting) {
 	c := v.config
 	referAll(v, at.key("images"), suite.Images, "images", c.Images)
 	referAll(v, at.key("components"), suite.Components, "components", c.Components)
+	referAll(v, at.key("installs"), suite.Installs, "components", c.Components)
 	for _, cluster := range names(suite.Clusters) {
 		here := at.key("clusters").key(cluster)
 		if cluster == MainCluster {

@@ -1,5 +1,10 @@
 package config
 
+import (
+	"regexp"
+	"strings"
+)
+
 // Component is something that gets installed into a cluster.
 type Component struct {
 	// Needs lists components that must be ready first.
@@ -9,6 +14,8 @@ type Component struct {
 	// OptionalImages replace what they match only if a chosen suite lists them too.
 	OptionalImages []string   `json:"optionalImages,omitempty"`
 	Kustomize      *Kustomize `json:"kustomize,omitempty"`
+	// Helm is used with --install helm, or if there is no Kustomize.
+	Helm *Helm `json:"helm,omitempty"`
 	// Probes are objects, created as a server-side dry run until the webhooks answer for them.
 	Probes []map[string]any `json:"probes,omitempty"`
 	// When, if it does not hold, leaves the component out.
@@ -19,6 +26,8 @@ type Component struct {
 type Kustomize struct {
 	// Resources are kustomization folders, manifest files or URLs.
 	Resources []Path `json:"resources"`
+	// Without lists resources to leave out of whichever kustomization has them.
+	Without []Path `json:"without,omitempty"`
 	// Patches are applied on top. In one, $(image:NAME) stands for that image's reference.
 	Patches []Patch `json:"patches,omitempty"`
 }
@@ -42,4 +51,15 @@ type Remote struct {
 	// URL may hold *, which matches any text.
 	URL     string `json:"url"`
 	Offline Path   `json:"offline"`
+}
+
+// StandIn returns what takes a URL's place offline.
+func (c *Config) StandIn(url string) (Path, bool) {
+	for _, remote := range c.Remotes {
+		expression := strings.ReplaceAll(regexp.QuoteMeta(remote.URL), `\*`, ".*")
+		if regexp.MustCompile("^" + expression + "$").MatchString(url) {
+			return remote.Offline, true
+		}
+	}
+	return "", false
 }

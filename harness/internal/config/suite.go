@@ -8,6 +8,9 @@ type Suite struct {
 	Components []string `json:"components,omitempty"`
 	// Clusters maps each further cluster to the components that are installed on it.
 	Clusters map[string][]string `json:"clusters,omitempty"`
+	// Installs lists components that the suite's specs install and remove, by either method. Their
+	// images are loaded on its clusters. Such a suite has no main cluster unless it has Components.
+	Installs []string `json:"installs,omitempty"`
 	// Params are for a compiled suite to read.
 	Params  map[string]string `json:"params,omitempty"`
 	Command *Command          `json:"command,omitempty"`

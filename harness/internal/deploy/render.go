@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy/helm"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy/kustomize"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
@@ -22,6 +23,13 @@ type Request struct {
 	Workspace *source.Workspace
 	Component string
 	Offline   bool
+	// Install is Kustomize, the default, or Helm. A component that lacks it is installed by the other.
+	Install string
+	// Values are the user's, for the chart of the code under test.
+	Values Values
+	// AsShipped leaves probes, update strategies and blank certificates as they are, and takes no
+	// field from another owner by force, so that an upgrade goes as it would for a user.
+	AsShipped bool
 	// Images holds those that this run has, by their names in the config.
 	Images map[string]Image
 }
@@ -37,7 +45,8 @@ type Image struct {
 
 // Manifests is a rendered component. Installing does not change it.
 type Manifests struct {
-	Objects []*unstructured.Unstructured
+	// Objects include a chart's CRDs, but not its Hooks, which exist only while Helm runs them.
+	Objects, Hooks []*unstructured.Unstructured
 	// Published lists the images of workloads that nothing replaced.
 	Published []string
 	// Replaced maps repositories, in full as in docker.io/library/alpine, to the name of the
@@ -50,12 +59,16 @@ type Manifests struct {
 	images map[string]Image
 	probes []*unstructured.Unstructured
 	origin origin
+	// release is nil unless Helm installs the component.
+	release *helm.Release
 }
 
 // origin is a component's objects as its manifests give them, before any image is put in.
 type origin struct {
 	request  Request
 	rendered kustomize.Result
+	// chart, if set, is rendered anew for each set of images.
+	chart *helm.Chart
 	// inPatches names the images that have a placeholder among the objects.
 	inPatches []string
 }
@@ -63,6 +76,9 @@ type origin struct {
 // Render builds a component's manifests with the run's images in them. It needs no cluster.
 func Render(ctx context.Context, request Request) (*Manifests, error) {
 	component := request.Workspace.Config.Components[request.Component]
+	if UsesHelm(component, request.Install) {
+		return renderChart(ctx, request)
+	}
 	if component.Kustomize == nil || len(component.Kustomize.Resources) == 0 {
 		return nil, fault.Usage("the config has no manifests for component %q", request.Component)
 	}
@@ -91,6 +107,9 @@ func (m *Manifests) WithImages(images map[string]Image) (*Manifests, error) {
 func (o origin) with(images map[string]Image) (*Manifests, error) {
 	request := o.request
 	request.Images = images
+	if o.chart != nil {
+		return o.withChart(context.Background(), request)
+	}
 	objects := make([]*unstructured.Unstructured, len(o.rendered.Objects))
 	for i, object := range o.rendered.Objects {
 		objects[i] = object.DeepCopy()
@@ -122,16 +141,23 @@ func adapt(objects []*unstructured.Unstructured, request Request, inPatches []st
 	if err := images.apply(objects, component.Images); err != nil {
 		return nil, err
 	}
+	return prepare(objects, request, images)
+}
+
+// prepare completes manifests whose images are in place.
+func prepare(objects []*unstructured.Unstructured, request Request, images *overrides) (*Manifests, error) {
 	manifests := &Manifests{Objects: objects, Replaced: images.replaced, component: request.Component, images: images.used}
 	manifests.Published = preferLoaded(objects, images.used)
-	for _, object := range objects {
-		dropPlaceholderCAs(object)
-		hasten(object)
+	if !request.AsShipped {
+		for _, object := range objects {
+			dropPlaceholderCAs(object)
+			hasten(object)
+		}
+		if err := stampInputs(objects, images.used); err != nil {
+			return nil, err
+		}
 	}
-	if err := stampInputs(objects, images.used); err != nil {
-		return nil, err
-	}
-	for i, probe := range component.Probes {
+	for i, probe := range request.Workspace.Config.Components[request.Component].Probes {
 		object := &unstructured.Unstructured{}
 		data, err := json.Marshal(probe)
 		if err != nil || object.UnmarshalJSON(data) != nil || object.GetAPIVersion() == "" {

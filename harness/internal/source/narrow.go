@@ -40,10 +40,18 @@ func (w *Workspace) Narrow(suites []string) {
 			kustomize.Patches = slices.DeleteFunc(slices.Clone(kustomize.Patches), func(patch config.Patch) bool { return fails(patch.When) })
 			component.Kustomize = &kustomize
 		}
+		if component.Helm != nil {
+			helm := *component.Helm
+			helm.MoreValues = slices.DeleteFunc(slices.Clone(helm.MoreValues), func(more config.MoreValues) bool { return fails(more.When) })
+			helm.Images = maps.Clone(helm.Images)
+			maps.DeleteFunc(helm.Images, func(image string, _ config.ImageKeys) bool { return fails(w.Config.Images[image].When) })
+			component.Helm = &helm
+		}
 		narrowed.Components[name] = component
 	}
 	for name, suite := range narrowed.Suites {
 		suite.Images, suite.Components, suite.Clusters = images(suite.Images), components(suite.Components), maps.Clone(suite.Clusters)
+		suite.Installs = components(suite.Installs)
 		for key, names := range suite.Clusters {
 			suite.Clusters[key] = components(names)
 		}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/api/resmap"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy/download"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 	"github.com/trainyard-ci/trainyard/harness/internal/source"
@@ -25,10 +26,13 @@ type Result struct {
 
 // Render builds the resources and applies the patches to them. Offline, it reaches no URL.
 func Render(ctx context.Context, workspace *source.Workspace, spec config.Kustomize, offline bool) (Result, error) {
-	r := &renderer{workspace: workspace, offline: offline, files: newOverlay(), visited: map[string]bool{}}
+	r := &renderer{workspace: workspace, offline: offline, without: spec.Without, files: newOverlay(), visited: map[string]bool{}}
 	resources, err := r.build(ctx, spec.Resources)
 	if err != nil {
 		return Result{}, err
+	}
+	if len(r.without) > 0 {
+		return Result{}, fault.Change("no kustomization lists the resource %s, which was to be left out", r.without[0])
 	}
 	objects, err := exclusively(ctx, func() ([]*unstructured.Unstructured, error) {
 		for _, patch := range spec.Patches {
@@ -46,6 +50,8 @@ type renderer struct {
 	workspace *source.Workspace
 	offline   bool
 	files     *overlay
+	// without holds the resources that are yet to be left out.
+	without []config.Path
 	// visited holds the folders whose kustomizations have been prepared.
 	visited map[string]bool
 	// standingIn holds the URLs whose stand-ins are being rendered.
@@ -67,7 +73,7 @@ func (r *renderer) build(ctx context.Context, paths []config.Path) (resmap.ResMa
 	if err != nil {
 		return nil, err
 	}
-	return withRetries(ctx, func() (resmap.ResMap, error) {
+	return download.WithRetries(ctx, func() (resmap.ResMap, error) {
 		return exclusively(ctx, func() (resmap.ResMap, error) {
 			resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(r.files, root)
 			switch {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -76,6 +77,7 @@ func (r *renderer) prepare(ctx context.Context, dir string) error {
 func (r *renderer) rewrite(ctx context.Context, file string, k *types.Kustomization) error {
 	dir := filepath.Dir(file)
 	modernise(k)
+	r.leaveOut(ctx, dir, k)
 	for _, entry := range entries(k) {
 		var err error
 		if key, location := entry.split(); isRemote(location) {
@@ -91,6 +93,19 @@ func (r *renderer) rewrite(ctx context.Context, file string, k *types.Kustomizat
 	content, err := json.Marshal(k)
 	r.files.files[file] = content
 	return err
+}
+
+// leaveOut does what a user does by commenting out a line of the kustomization in dir.
+func (r *renderer) leaveOut(ctx context.Context, dir string, k *types.Kustomization) {
+	r.without = slices.DeleteFunc(slices.Clone(r.without), func(path config.Path) bool {
+		unwanted, err := r.workspace.Path(ctx, path)
+		if err == nil {
+			unwanted, err = filepath.EvalSymlinks(unwanted)
+		}
+		listed := len(k.Resources)
+		k.Resources = slices.DeleteFunc(k.Resources, func(entry string) bool { return err == nil && filepath.Join(dir, entry) == unwanted })
+		return len(k.Resources) < listed
+	})
 }
 
 // modernise replaces the deprecated fields that have exact equivalents, since kustomize prints a

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy/download"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 )
@@ -35,7 +36,7 @@ func (r *renderer) localise(ctx context.Context, dir, url string, use use) (stri
 	case r.offline:
 		err = r.standIn(ctx, filepath.Join(dir, local), url, use)
 	case web.MatchString(url) && (use == asFile || manifestFile.MatchString(url)):
-		r.files.files[filepath.Join(dir, local)], err = withRetries(ctx, func() ([]byte, error) { return download(ctx, url) })
+		r.files.files[filepath.Join(dir, local)], err = download.WithRetries(ctx, func() ([]byte, error) { return download.Get(ctx, url) })
 	default:
 		r.clones = append(r.clones, url)
 		return url, nil
@@ -45,9 +46,8 @@ func (r *renderer) localise(ctx context.Context, dir, url string, use use) (stri
 
 // standIn puts what the config offers for url at a path of the overlay.
 func (r *renderer) standIn(ctx context.Context, at, url string, use use) error {
-	remotes := r.workspace.Config.Remotes
-	i := slices.IndexFunc(remotes, func(remote config.Remote) bool { return matchesWildcard(remote.URL, url) })
-	if i < 0 {
+	offline, ok := r.workspace.Config.StandIn(url)
+	if !ok {
 		return fault.Usage("the manifests include %s, and nothing stands in for it offline", url).
 			WithFix("Map it to a folder or a Go module under remotes in the config, or run with --offline=false.")
 	}
@@ -57,7 +57,6 @@ func (r *renderer) standIn(ctx context.Context, at, url string, use use) error {
 	r.standingIn = append(r.standingIn, url)
 	defer func() { r.standingIn = r.standingIn[:len(r.standingIn)-1] }()
 
-	offline := remotes[i].Offline
 	substitution := report.Substitution{Wanted: url, Used: r.workspace.Describe(offline)}
 	if !slices.Contains(r.substitutions, substitution) {
 		r.substitutions = append(r.substitutions, substitution)
@@ -72,9 +71,4 @@ func (r *renderer) standIn(ctx context.Context, at, url string, use use) error {
 	}
 	r.files.files[at], err = resources.AsYaml()
 	return err
-}
-
-func matchesWildcard(pattern, text string) bool {
-	expression := strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
-	return regexp.MustCompile("^" + expression + "$").MatchString(text)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy/download"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 )
@@ -19,9 +20,9 @@ import (
 // serve answers with each of the failures in turn, and then with a ConfigMap.
 func serve(t *testing.T, failures ...int) (url string, requests *atomic.Int32) {
 	t.Helper()
-	delays := retryDelays
-	retryDelays = make([]time.Duration, len(delays))
-	t.Cleanup(func() { retryDelays = delays })
+	delays := download.RetryDelays
+	download.RetryDelays = make([]time.Duration, len(delays))
+	t.Cleanup(func() { download.RetryDelays = delays })
 
 	requests = &atomic.Int32{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

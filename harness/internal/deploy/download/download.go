@@ -1,4 +1,5 @@
-package kustomize
+// Package download gets manifests and charts from servers, and tells an outage from a wrong URL.
+package download
 
 import (
 	"context"
@@ -10,29 +11,30 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
 
-// retryDelays are the pauses between attempts to reach a server.
-var retryDelays = []time.Duration{time.Second, 2 * time.Second, 4 * time.Second}
+// RetryDelays are the pauses between attempts to reach a server.
+var RetryDelays = []time.Duration{time.Second, 2 * time.Second, 4 * time.Second}
 
-// withRetries repeats attempt for as long as the machine is to blame for its failure.
-func withRetries[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
+// WithRetries repeats attempt for as long as the machine is to blame for its failure.
+func WithRetries[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 	for i := 0; ; i++ {
 		value, err := attempt()
 		if err != nil && ctx.Err() != nil {
 			return value, context.Cause(ctx)
 		}
-		if err == nil || i == len(retryDelays) || fault.Explain(err).Blame != fault.BlameMachine {
+		if err == nil || i == len(RetryDelays) || fault.Explain(err).Blame != fault.BlameMachine {
 			return value, err
 		}
 		progress.Note(ctx, "%v; trying again", err)
 		select {
-		case <-time.After(retryDelays[i]):
+		case <-time.After(RetryDelays[i]):
 		case <-ctx.Done():
 			return value, context.Cause(ctx)
 		}
 	}
 }
 
-func download(ctx context.Context, url string) ([]byte, error) {
+// Get makes one attempt to read a URL.
+func Get(ctx context.Context, url string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, fault.Change("the manifests include a malformed URL: %w", err)

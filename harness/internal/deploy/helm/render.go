@@ -1,0 +1,155 @@
+package helm
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/kustomize/kyaml/resid"
+	"sigs.k8s.io/yaml"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+// Release is a chart with the name, place and values that it is to have.
+type Release struct {
+	Chart           *Chart
+	Name, Namespace string
+	Values          map[string]any
+	// Kubernetes is the version that templates see when there is no cluster to ask.
+	Kubernetes string
+}
+
+// Render returns what an install would create, the files in crds/ included, and apart from that its
+// hooks. It leaves out the chart's tests.
+func (r Release) Render(ctx context.Context) (objects, hooks []*unstructured.Unstructured, err error) {
+	files, err := r.expand(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		parsed, err := parse(files[name])
+		if err != nil {
+			return nil, nil, fault.Change("%s does not give Kubernetes objects: %w", name, err)
+		}
+		for _, object := range parsed {
+			kind := object.GroupVersionKind()
+			if object.GetNamespace() == "" && !resid.NewGvk(kind.Group, kind.Version, kind.Kind).IsClusterScoped() && isBuiltIn(kind.Group) {
+				object.SetNamespace(r.Namespace)
+			}
+			switch events, isHook := object.GetAnnotations()[release.HookAnnotation]; {
+			case !isHook:
+				objects = append(objects, object)
+			case !strings.HasPrefix(events, "test"):
+				hooks = append(hooks, object)
+			}
+		}
+	}
+	return objects, hooks, nil
+}
+
+// isBuiltIn says that an API group is Kubernetes' own, so its kinds' scopes are known without a cluster.
+func isBuiltIn(group string) bool {
+	return !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
+}
+
+// expand returns the text of each template and CRD file, by its path.
+func (r Release) expand(ctx context.Context) (map[string]string, error) {
+	opened, err := r.Chart.open()
+	if err != nil {
+		return nil, err
+	}
+	capabilities := common.DefaultCapabilities.Copy()
+	if version, err := common.ParseKubeVersion(r.Kubernetes); err == nil {
+		capabilities.KubeVersion = *version
+	}
+	values := Merge(r.Values)
+	failure := fault.Change("Helm cannot render chart %s", r.Chart.Name)
+	if err := chartutil.ProcessDependencies(opened, values); err != nil {
+		return nil, failure.WithEvidence(err.Error())
+	}
+	options := common.ReleaseOptions{Name: r.Name, Namespace: r.Namespace, Revision: 1, IsInstall: true}
+	scope, err := commonutil.ToRenderValues(opened, values, options, capabilities)
+	if err != nil {
+		return nil, failure.WithEvidence(err.Error())
+	}
+	files, err := engine.Engine{}.RenderWithContext(ctx, opened, scope)
+	if err != nil {
+		return nil, failure.WithEvidence(err.Error())
+	}
+	maps.DeleteFunc(files, func(name, _ string) bool {
+		return strings.HasSuffix(name, "NOTES.txt") || strings.HasPrefix(path.Base(name), "_")
+	})
+	for _, crd := range opened.CRDObjects() {
+		files[crd.Filename] = string(crd.File.Data)
+	}
+	return files, nil
+}
+
+func parse(text string) (objects []*unstructured.Unstructured, err error) {
+	documents := yamlstream.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
+	for {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		}
+		if err == nil {
+			document, err = yaml.YAMLToJSON(document)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if string(document) == "null" {
+			continue
+		}
+		decoded, err := runtime.Decode(unstructured.UnstructuredJSONScheme, document)
+		if runtime.IsMissingKind(err) {
+			return nil, errors.New("a document has no kind")
+		}
+		switch decoded := decoded.(type) {
+		case *unstructured.Unstructured:
+			objects = append(objects, decoded)
+		case *unstructured.UnstructuredList:
+			for i := range decoded.Items {
+				objects = append(objects, &decoded.Items[i])
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Digest changes with the chart's files and the values. What they render to may be partly random.
+func (r Release) Digest() (string, error) {
+	sum := sha256.New()
+	r.Chart.hashInto(sum)
+	err := json.NewEncoder(sum).Encode([]any{r.Name, r.Namespace, r.Values})
+	return fmt.Sprintf("%x", sum.Sum(nil)), err
+}
+
+func (c *Chart) hashInto(sum hash.Hash) {
+	for _, file := range c.files {
+		_, _ = fmt.Fprintf(sum, "%q %x\n", file.Name, sha256.Sum256(file.Data))
+	}
+	for _, i := range slices.Sorted(maps.Keys(c.fetched)) {
+		c.fetched[i].hashInto(sum)
+	}
+}

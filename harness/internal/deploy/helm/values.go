@@ -1,0 +1,172 @@
+package helm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/strvals"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+// Overrides are what --values and --set say. Set stays text, so its integers survive JSON.
+type Overrides struct {
+	FromFiles map[string]any
+	Set       []string
+}
+
+// ReadOverrides reads values files, and checks settings of the form KEY=VALUE.
+func ReadOverrides(files, set []string) (Overrides, error) {
+	overrides := Overrides{Set: set}
+	for _, name := range files {
+		file, err := os.Open(name)
+		if err != nil {
+			return Overrides{}, fault.Usage("--values: %w", err)
+		}
+		values, err := loader.LoadValues(file)
+		_ = file.Close()
+		if err != nil {
+			return Overrides{}, fault.Usage("--values %s: %w", name, err)
+		}
+		overrides.FromFiles = Merge(overrides.FromFiles, values)
+	}
+	_, err := overrides.Values()
+	return overrides, err
+}
+
+// Values returns the settings over the files' values.
+func (o Overrides) Values() (map[string]any, error) {
+	values := Merge(o.FromFiles)
+	for _, setting := range o.Set {
+		if err := strvals.ParseInto(setting, values); err != nil {
+			return nil, fault.Usage("--set %s: %w", setting, err)
+		}
+	}
+	return values, nil
+}
+
+// Merge lays each set of values over those before it. The result shares no map or list with them.
+func Merge(layers ...map[string]any) map[string]any {
+	merged := map[string]any{}
+	for _, layer := range layers {
+		merged = loader.MergeMaps(merged, layer)
+	}
+	return clone(merged).(map[string]any)
+}
+
+func clone(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		copied := make(map[string]any, len(value))
+		for key, inner := range value {
+			copied[key] = clone(inner)
+		}
+		return copied
+	case []any:
+		copied := make([]any, len(value))
+		for i, inner := range value {
+			copied[i] = clone(inner)
+		}
+		return copied
+	}
+	return value
+}
+
+// Setting is one value, with the keys that lead to it. A list is one value.
+type Setting struct {
+	Path  []string
+	Value any
+}
+
+// Key returns the path as --set takes it.
+func (s Setting) Key() string { return strings.Join(s.Path, ".") }
+
+// Values returns values that hold this setting alone.
+func (s Setting) Values() map[string]any {
+	value := s.Value
+	for _, key := range slices.Backward(s.Path) {
+		value = map[string]any{key: value}
+	}
+	return value.(map[string]any)
+}
+
+// Settings lists values one by one, ordered by key.
+func Settings(values map[string]any) (settings []Setting) {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		inner, isMap := values[key].(map[string]any)
+		if !isMap {
+			settings = append(settings, Setting{[]string{key}, values[key]})
+		}
+		for _, setting := range Settings(inner) {
+			settings = append(settings, Setting{slices.Insert(setting.Path, 0, key), setting.Value})
+		}
+	}
+	return settings
+}
+
+// Defaults returns the values that the chart and its dependencies declare, by key.
+func (c *Chart) Defaults() (map[string]any, error) {
+	opened, err := c.open()
+	if err != nil {
+		return nil, err
+	}
+	values, err := commonutil.CoalesceValues(opened, nil)
+	if err != nil {
+		return nil, fault.Change("the values of chart %s: %w", c.Name, err)
+	}
+	defaults := map[string]any{}
+	for _, setting := range Settings(values) {
+		defaults[setting.Key()] = setting.Value
+	}
+	return defaults, nil
+}
+
+// Ignored returns the settings, among the release's values, that make no difference to what it
+// renders. It finds out by rendering with another value in the place of each.
+func (r Release) Ignored(ctx context.Context, settings []Setting) (ignored []Setting, err error) {
+	if len(settings) == 0 {
+		return nil, nil
+	}
+	first, err := r.expand(ctx)
+	if err != nil {
+		return nil, err
+	}
+	second, err := r.expand(ctx)
+	if err != nil {
+		return nil, err
+	}
+	const marker = "trainyard-marker"
+	for _, setting := range settings {
+		trial, other := r, Setting{setting.Path, marker}
+		if on, isBool := setting.Value.(bool); isBool {
+			other.Value = !on
+		}
+		trial.Values = Merge(r.Values, other.Values())
+		files, err := trial.expand(ctx)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		// A chart that chokes on the other value reads it.
+		matters := err != nil
+		for name, text := range first {
+			random := text != second[name]
+			matters = matters || files[name] != text && (!random || strings.Contains(files[name], marker))
+		}
+		if !matters && len(files) == len(first) {
+			ignored = append(ignored, setting)
+		}
+	}
+	return ignored, nil
+}
+
+// IsDefault says that the setting only repeats one of the defaults.
+func (s Setting) IsDefault(defaults map[string]any) bool {
+	value, declared := defaults[s.Key()]
+	return declared && fmt.Sprint(value) == fmt.Sprint(s.Value)
+}
