@@ -95,6 +95,14 @@ func TestConflict(t *testing.T) {
 			r.set(code, 5, "two").commit("Fix")
 			needs(r, tip, []string{code}, needed)
 		},
+		"in lines whose history makes git log -L abort": func(_ *testing.T, r *repository) {
+			needed := r.write(code, strings.NewReplacer("line 16\n", numbered("new", 10), "line 26\n", "").Replace(numbered("line", 60))).commit("Needed")
+			for _, line := range []int{2, 10, 14, 18, 22, 26} {
+				r.set(code, line, "fixed")
+			}
+			r.commit("Fix")
+			needs(r, tip, []string{code}, needed)
+		},
 		"not a change and its revert": func(_ *testing.T, r *repository) {
 			needed := r.set(code, 5, "one").commit("Needed")
 			r.git("revert", "--no-edit", r.set(code, 5, "mistake").commit("Mistake"))

@@ -51,7 +51,7 @@ func Validate(ctx context.Context, options Options) (_ *Summary, err error) {
 	defer func() { err = errors.Join(err, v.scratch.Close()) }()
 	targets, err := v.resolve(ctx)
 	if err != nil {
-		return nil, v.explain(err)
+		return nil, v.explain(ctx, err)
 	}
 
 	summary := &Summary{Results: []Result{}}
@@ -72,7 +72,7 @@ func Validate(ctx context.Context, options Options) (_ *Summary, err error) {
 			return summary, context.Cause(ctx)
 		}
 		if err != nil {
-			failure := fault.Explain(v.explain(err))
+			failure := fault.Explain(v.explain(ctx, err))
 			result.Judgement = Judgement{
 				Verdict: Error, Reason: failure.Error(), misconfigured: failure.Blame == fault.BlameUsage,
 				Diagnosis: []report.Diagnosis{{Cause: failure.Error(), Evidence: failure.Evidence, Fix: failure.Fix}},
@@ -104,8 +104,8 @@ func (v *validation) resolve(ctx context.Context) (targets []pick.Target, err er
 }
 
 // explain names the likely cause of a failure of git in a partial clone.
-func (v *validation) explain(err error) error {
-	if fault.Explain(err).Blame != fault.BlameMachine || !v.repository.Partial() {
+func (v *validation) explain(ctx context.Context, err error) error {
+	if fault.Explain(err).Blame != fault.BlameMachine || !v.repository.Partial(ctx) {
 		return err
 	}
 	return fault.Usage("this partial clone may lack files that the pick needs: %w", err).

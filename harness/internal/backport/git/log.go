@@ -5,7 +5,10 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 )
 
 // Commit is a commit with the files that it changes in its first parent. A rename counts as two.
@@ -86,10 +89,24 @@ func (s *Scratch) LineHistory(ctx context.Context, commit Commit, file, exclude 
 	if err != nil || len(hunks) == 0 || strings.Contains(patch, "\n-Subproject commit ") {
 		return nil, err
 	}
-	args := []string{"log", "--no-patch", "--format=%H", commit.Parents[0], "^" + exclude}
+	var ranges []string
 	for _, hunk := range hunks {
-		args = append(args, fmt.Sprintf("-L%s,+%s:%s", hunk[1], cmp.Or(hunk[2], "1"), file))
+		ranges = append(ranges, fmt.Sprintf("-L%s,+%s:%s", hunk[1], cmp.Or(hunk[2], "1"), file))
 	}
-	output, err := s.git.line(ctx, args...)
-	return strings.Fields(output), err
+	return s.trace(ctx, []string{commit.Parents[0], "^" + exclude}, ranges)
+}
+
+// trace runs git log -L. That fails an assertion when ranges grow into each other on the way back, so
+// they are then traced apart. A single range that does so has no history.
+func (s *Scratch) trace(ctx context.Context, revisions, ranges []string) ([]string, error) {
+	output, err := s.git.line(ctx, slices.Concat([]string{"log", "--no-patch", "--format=%H"}, revisions, ranges)...)
+	if err == nil || !strings.Contains(fault.Explain(err).Evidence, "range_set_") {
+		return strings.Fields(output), err
+	}
+	if len(ranges) == 1 {
+		return nil, nil
+	}
+	first, firstErr := s.trace(ctx, revisions, ranges[:len(ranges)/2])
+	second, secondErr := s.trace(ctx, revisions, ranges[len(ranges)/2:])
+	return append(first, second...), cmp.Or(firstErr, secondErr)
 }

@@ -108,12 +108,7 @@ func (r *Repository) Setting(ctx context.Context, key string) (string, error) {
 }
 
 // Partial reports whether the clone was made with a filter, and so may lack objects.
-func (r *Repository) Partial() bool {
-	packs, _ := os.ReadDir(filepath.Join(r.commonDir, "objects", "pack"))
-	for _, pack := range packs {
-		if filepath.Ext(pack.Name()) == ".promisor" {
-			return true
-		}
-	}
-	return false
+func (r *Repository) Partial(ctx context.Context) bool {
+	filters, _ := r.git.lookUp(ctx, "config", "--get-regexp", `^remote\..*\.partialclonefilter$`)
+	return filters != ""
 }

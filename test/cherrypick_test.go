@@ -1,0 +1,95 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+type pickResult struct {
+	Branch, Verdict, Tree, CreatedBranch, Artifacts string
+	Conflicts, Prerequisites                        []string
+	Regressed                                       []struct{ Name string }
+}
+
+func (p *process) pickResults() []pickResult {
+	p.t.Helper()
+	var summary struct{ Results []pickResult }
+	p.decode(&summary)
+	return summary.Results
+}
+
+// change commits one replacement, and returns the commit's ID.
+func (c checkout) change(t *testing.T, subject, file, old, replacement string) string {
+	t.Helper()
+	c.edit(t, file, old, replacement)
+	return c.commit(t, subject)
+}
+
+func TestCherryPickWithoutAnEngine(t *testing.T) {
+	c := newExample(t)
+	c.git(t, "branch", "release-1")
+	needed := c.change(t, "Greet warmly (#1)", controllerFile, "Hello from", "Warm greetings from")
+	c.git(t, "branch", "release-2")
+	c.change(t, "Greet briefly (#2)", controllerFile, "Warm greetings from", "Hi from")
+	u := c.with("DOCKER_HOST=unix://"+filepath.Join(t.TempDir(), "absent.sock"), "E2E_CACHE_DIR="+t.TempDir())
+
+	got := u.run(t, 1, "cherry-pick", "2", "--onto=release-*", "--onto=main", "--check-only", "--output=json").
+		says(`"conflicts": []`, `"prerequisites": []`).pickResults()
+	if len(got) != 3 || got[0].Verdict != "conflict" || got[1].Verdict != "applies" || got[2].Verdict != "already-present" {
+		t.Fatalf("got %+v", got)
+	}
+	if strings.Join(got[0].Conflicts, " ") != controllerFile || strings.Join(got[0].Prerequisites, " ") != needed {
+		t.Errorf("got %+v, want a conflict in %s that %s resolves", got[0], controllerFile, needed)
+	}
+	if want := c.git(t, "rev-parse", "main^{tree}"); got[1].Tree != want {
+		t.Errorf("the tree is %s, want %s", got[1].Tree, want)
+	}
+
+	artifacts := t.TempDir()
+	markdown := u.run(t, 3, "cherry-pick", "main", "--onto=release-2", "--output=markdown", "--artifacts", artifacts).says("| release-2 | **error** |")
+	if saved := readFile(t, filepath.Join(artifacts, "cherry-pick.md")); saved != markdown.stdout.String() {
+		t.Errorf("cherry-pick.md differs from the output:\n%s", saved)
+	}
+
+	u.run(t, 2, "cherry-pick", "main", "--onto=release-2", "--suite=nope").says(`has no suite "nope"`)
+	u.run(t, 2, "cherry-pick", "nope", "--onto=release-2").says(`unknown revision "nope"`)
+	u.run(t, 2, "cherry-pick", "main").says("--onto")
+	u.run(t, 2, "cherry-pick", "main", "--onto=release-2", "--keep").says("takes no --keep")
+	u.run(t, 2, "cherry-pick", "main", "--onto=release-2", "--check-only", "--create-branch").says("validates none")
+}
+
+func TestCherryPickOnACluster(t *testing.T) {
+	needsCluster(t)
+	c := newExample(t)
+	// Clusters are named after the project.
+	project := fmt.Sprint("picks-", os.Getpid())
+	c.git(t, "branch", "release-1", c.change(t, "Rename the project", "e2e.yaml", "name: task-operator", "name: "+project))
+	// Only the branch's own config can run.
+	c.change(t, "Move the manifests", "e2e.yaml", "config/default", "config/only-on-main")
+	good := c.change(t, "Reword an error", controllerFile, "starting the Job", "creating the Job")
+	bad := c.change(t, "Simplify managedBy", controllerFile, `ManagedBy != "" &&`, `ManagedBy == "nobody" &&`)
+
+	validated := c.run(t, 0, "cherry-pick", good, "--onto=release-1", "--create-branch", "--output=json", "--artifacts", t.TempDir()).pickResults()[0]
+	if validated.Verdict != "validated" || c.git(t, "rev-parse", validated.CreatedBranch+"^{tree}") != validated.Tree {
+		t.Errorf("got %+v, want it validated and kept as a branch", validated)
+	}
+	if _, err := os.Stat(filepath.Join(validated.Artifacts, "baseline")); err == nil {
+		t.Error("a pick that passed was also run without")
+	}
+	tested := readFile(t, filepath.Join(validated.Artifacts, "picked", "report.json"))
+	if kept := c.git(t, "rev-parse", validated.CreatedBranch); !strings.Contains(tested, kept) {
+		t.Errorf("the report is not about %s:\n%s", kept, tested)
+	}
+
+	regressed := c.run(t, 1, "cherry-pick", bad, "--onto=release-1", "--create-branch", "--output=json", "--artifacts", t.TempDir()).pickResults()[0]
+	if regressed.Verdict != "regressed" || regressed.CreatedBranch != "" ||
+		len(regressed.Regressed) != 1 || !strings.Contains(regressed.Regressed[0].Name, "is left alone") {
+		t.Errorf("got %+v, want only the spec on delegated Tasks to regress", regressed)
+	}
+	if left := shell(t, ".", "docker", "ps", "--all", "--quiet", "--filter=name=^"+project); left != "" {
+		t.Errorf("containers were left behind: %s", left)
+	}
+}
