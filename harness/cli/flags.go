@@ -9,6 +9,7 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/build"
 	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
 )
@@ -27,11 +28,13 @@ type sharedFlags struct {
 	options pipeline.Options
 	workers int
 	builder choiceValue
+	install choiceValue
 	images  []string
 }
 
 func addSharedFlags(cmd *cobra.Command) *sharedFlags {
 	s := &sharedFlags{builder: choiceValue{choices: []string{"go", "dockerfile"}}}
+	s.install = choiceValue{value: deploy.Kustomize, choices: []string{deploy.Kustomize, deploy.Helm}}
 	o, flags := &s.options, cmd.Flags()
 	o.StoreLimit = defaultStoreLimit
 	flags.SortFlags = false
@@ -40,6 +43,10 @@ func addSharedFlags(cmd *cobra.Command) *sharedFlags {
 	flags.StringVar(&o.Source.Profile, "profile", "", "`NAME` of a built-in config")
 	flags.StringVar(&o.Source.Release, "release", "", "`VERSION` of the profile's operator to test, in place of a checkout")
 	flags.StringVar(&o.Source.GangScheduler, "gang-scheduler", "none", "`NAME` of a gang scheduler in the config, such as scheduler-plugins or volcano")
+	flags.Var(&s.install, "install", "how to install a component that has both an overlay and a chart")
+	flags.StringArrayVar(&o.Set, "set", nil, "`KEY=VALUE` for the chart of the code under test, as for helm")
+	flags.StringArrayVar(&o.ValueFiles, "values", nil, "`FILE` of values for that chart")
+	flags.StringVar(&o.UpgradeFrom, "upgrade-from", "", "earlier `VERSION` that the install suite upgrades from")
 	flags.StringVar(&o.Kubernetes, "kubernetes", "", "Kubernetes `VERSION` (default: the config's, or 1.34.3)")
 	flags.StringVar(&o.NodeImage, "node-image", "", "node image `REF`, in place of a Kubernetes version")
 	flags.IntVar(&s.workers, "workers", 0, "nodes beside the control plane (default: the config's, or 1)")
@@ -60,7 +67,7 @@ func addSharedFlags(cmd *cobra.Command) *sharedFlags {
 // resolve checks the flags and returns them as a run's options.
 func (s *sharedFlags) resolve(a *app, cmd *cobra.Command, suites []string) (options pipeline.Options, err error) {
 	options = s.options
-	options.Suites, options.Builder = suites, s.builder.value
+	options.Suites, options.Builder, options.Install = suites, s.builder.value, s.install.value
 	if cmd.Flags().Changed("workers") {
 		options.Workers = &s.workers
 	}

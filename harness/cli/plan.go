@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
 )
 
@@ -39,7 +40,11 @@ func describePlan(plan *pipeline.Plan) string {
 	}
 	for _, cluster := range plan.Clusters {
 		for _, component := range cluster.Components {
-			row("deploy", component, "on "+cluster.Key)
+			detail := "on " + cluster.Key
+			if deploy.UsesHelm(plan.Workspace.Config.Components[component], plan.Install) {
+				detail += ", with Helm"
+			}
+			row("deploy", component, detail)
 		}
 	}
 	for _, name := range plan.Suites {

@@ -36,7 +36,7 @@ type Cluster struct {
 
 var clusters = map[string]*Cluster{}
 
-// MainCluster returns the cluster that every suite has.
+// MainCluster returns the cluster that gets the suite's components.
 func MainCluster() *Cluster {
 	ginkgo.GinkgoHelper()
 	return NamedCluster(config.MainCluster)

@@ -9,10 +9,12 @@ import (
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
 
 var (
@@ -30,14 +32,18 @@ func (in *installer) apply(ctx context.Context, items []*item) error {
 	return awaitEach(ctx, in.client, in.outdated(items), func(ctx context.Context, it *item) ([]obstacle, error) {
 		in.changed.Store(true)
 		object, target := it.object.DeepCopy(), refTo(it.object)
-		if kindOf(object) == secretKind && it.revision != "" {
+		if kindOf(object) == secretKind && it.revision != "" && !in.request.AsShipped {
 			live, err := target.get(ctx, in.client)
 			if client.IgnoreNotFound(err) != nil {
 				return nil, err
 			}
 			keepFilledValues(object, live)
 		}
-		err := in.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), fieldOwner, client.ForceOwnership)
+		force := &client.ApplyOptions{Force: new(in.request.forces())}
+		err := in.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), force, fieldOwner)
+		if apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) {
+			return nil, fault.Change("the cluster refuses %s", target).WithEvidence(err.Error())
+		}
 		if !in.mustRecreate(it, err) {
 			return refusal(target, err)
 		}
@@ -51,7 +57,7 @@ func (in *installer) apply(ctx context.Context, items []*item) error {
 
 // mustRecreate says that an update was refused which a new cluster would have taken as a create.
 func (in *installer) mustRecreate(it *item, err error) bool {
-	return apierrors.IsInvalid(err) && immutable.MatchString(err.Error()) && it.revision != "" &&
+	return in.request.forces() && apierrors.IsInvalid(err) && immutable.MatchString(err.Error()) && it.revision != "" &&
 		!in.record.Objects[refTo(it.object).id()].Borrowed && !slices.Contains(holdsData, it.object.GetKind())
 }
 
@@ -92,9 +98,13 @@ func refusal(object ref, err error) ([]obstacle, error) {
 // awaitDefinitions waits until the kinds of the CRDs that were applied are served.
 func (in *installer) awaitDefinitions(ctx context.Context, items []*item) error {
 	crds := slices.DeleteFunc(in.outdated(items), func(it *item) bool { return kindOf(it.object) != crdKind })
-	return awaitEach(ctx, in.client, crds, func(ctx context.Context, it *item) ([]obstacle, error) {
+	return awaitEstablished(ctx, in.client, crds)
+}
+
+func awaitEstablished(ctx context.Context, c *kube.Client, crds []*item) error {
+	return awaitEach(ctx, c, crds, func(ctx context.Context, it *item) ([]obstacle, error) {
 		crd := refTo(it.object)
-		live, err := crd.get(ctx, in.client)
+		live, err := crd.get(ctx, c)
 		if err != nil {
 			return nil, err
 		}

@@ -38,6 +38,12 @@ func install(ctx context.Context, c *kube.Client, manifests *Manifests) (Result,
 	if err != nil {
 		return Result{}, err
 	}
+	if err := in.checkMethod(manifests.release); err != nil {
+		return Result{}, err
+	}
+	if manifests.release != nil {
+		return in.installRelease(ctx, manifests)
+	}
 	s := splitIntoStages(manifests.Objects)
 	var roll *rollout
 	steps := []func() error{
@@ -93,7 +99,7 @@ func (in *installer) commit(ctx context.Context) error {
 			return err
 		}
 	}
-	final := record{Component: in.record.Component, Objects: map[string]entry{}, Probes: in.probes}
+	final := record{Component: in.record.Component, Objects: map[string]entry{}, Probes: in.probes, Release: in.release}
 	for id, it := range in.items {
 		final.Objects[id] = entry{Ref: refTo(it.object), Content: it.content, Revision: it.revision, Borrowed: in.record.Objects[id].Borrowed}
 	}

@@ -21,13 +21,16 @@ const discoveryLag = 5 * time.Second
 
 // installer tracks which objects of the cluster are a component's.
 type installer struct {
-	client *kube.Client
-	record record
-	others map[string]record
-	probes []*unstructured.Unstructured
+	client  *kube.Client
+	request Request
+	record  record
+	others  map[string]record
+	probes  []*unstructured.Unstructured
 	// items holds those located so far, by their ref's id.
 	items   map[string]*item
 	changed atomic.Bool
+	// release is set once Helm has installed the items.
+	release *releaseRecord
 }
 
 func newInstaller(ctx context.Context, c *kube.Client, manifests *Manifests) (*installer, error) {
@@ -40,7 +43,7 @@ func newInstaller(ctx context.Context, c *kube.Client, manifests *Manifests) (*i
 		own = record{Component: manifests.component, Objects: map[string]entry{}}
 	}
 	delete(records, manifests.component)
-	return &installer{client: c, record: own, others: records, probes: manifests.probes, items: map[string]*item{}}, nil
+	return &installer{client: c, request: manifests.origin.request, record: own, others: records, probes: manifests.probes, items: map[string]*item{}}, nil
 }
 
 // locate compares the items with the cluster. It records the new ones before they are applied,
@@ -113,8 +116,8 @@ func (in *installer) outdated(items []*item) []*item {
 	})
 }
 
-// prune removes what earlier installs made and nothing needs any more.
-func (in *installer) prune(ctx context.Context) error {
+// stale returns what earlier installs made and nothing needs any more.
+func (in *installer) stale() []ref {
 	current := record{Objects: maps.Clone(in.record.Objects)}
 	maps.DeleteFunc(current.Objects, func(id string, _ entry) bool { return in.items[id] == nil })
 	users := append(slices.Collect(maps.Values(in.others)), current)
@@ -124,7 +127,11 @@ func (in *installer) prune(ctx context.Context) error {
 			stale = append(stale, e.Ref)
 		}
 	}
-	return awaitEach(ctx, in.client, stale, func(ctx context.Context, object ref) ([]obstacle, error) {
+	return stale
+}
+
+func (in *installer) prune(ctx context.Context) error {
+	return awaitEach(ctx, in.client, in.stale(), func(ctx context.Context, object ref) ([]obstacle, error) {
 		live, err := object.peek(ctx, in.client)
 		if err == nil && live != nil {
 			if err = remove(ctx, in.client, live); err == nil {

@@ -28,6 +28,8 @@ type record struct {
 	// Objects are keyed by their ref's id.
 	Objects map[string]entry             `json:"objects"`
 	Probes  []*unstructured.Unstructured `json:"probes,omitempty"`
+	// Release is nil unless Helm installs the component.
+	Release *releaseRecord `json:"release,omitempty"`
 }
 
 // entry is one installed object.
@@ -79,14 +81,23 @@ func (r record) write(ctx context.Context, c *kube.Client) error {
 	if err != nil {
 		return err
 	}
-	// A component's name need not be a valid name for an object.
-	sum := sha256.Sum256([]byte(r.Component))
 	return persist(ctx, c, func(ctx context.Context) error {
-		configMap := corev1apply.ConfigMap(fmt.Sprintf("trainyard-%x", sum[:6]), metav1.NamespaceSystem).
+		configMap := corev1apply.ConfigMap(r.name(), metav1.NamespaceSystem).
 			WithLabels(map[string]string{recordLabel: "component"}).
 			WithData(map[string]string{recordKey: string(data)})
 		return c.Apply(ctx, configMap, fieldOwner, client.ForceOwnership)
 	})
+}
+
+func (r record) erase(ctx context.Context, c *kube.Client) error {
+	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: r.name()}}
+	return persist(ctx, c, func(ctx context.Context) error { return client.IgnoreNotFound(c.Delete(ctx, configMap)) })
+}
+
+// name returns the ConfigMap's. A component's own need not be a valid name for an object.
+func (r record) name() string {
+	sum := sha256.Sum256([]byte(r.Component))
+	return fmt.Sprintf("trainyard-%x", sum[:6])
 }
 
 // needs says that the component would be harmed by the removal of an object.

@@ -30,9 +30,13 @@ type Request struct {
 	// AsShipped leaves probes, update strategies and blank certificates as they are, and takes no
 	// field from another owner by force, so that an upgrade goes as it would for a user.
 	AsShipped bool
+	// Force takes fields from their other owners even so, and lets Helm adopt objects.
+	Force bool
 	// Images holds those that this run has, by their names in the config.
 	Images map[string]Image
 }
+
+func (r Request) forces() bool { return r.Force || !r.AsShipped }
 
 // Image is an image that the nodes have, or will have by the time of the install.
 type Image struct {

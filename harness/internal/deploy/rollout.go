@@ -36,15 +36,24 @@ func newRollout(c *kube.Client, objects []*unstructured.Unstructured, manifests 
 		client: c, images: manifests.images, webhooks: prober{client: c, probes: manifests.probes},
 		doomed: map[types.UID]bool{}, nudged: map[types.UID]time.Time{}, verified: map[string]bool{},
 	}
+	r.follow(objects)
+	return r
+}
+
+// follow makes these objects the ones to see through. What begin noted of them still holds.
+func (r *rollout) follow(objects []*unstructured.Unstructured) {
+	before := r.workloads
+	r.workloads, r.webhooks.registrations = nil, nil
 	for _, object := range objects {
 		if isWorkload(object) && kindOf(object) != cronJobKind {
-			r.workloads = append(r.workloads, newWorkload(object))
+			w := newWorkload(object)
+			w.elects = slices.ContainsFunc(before, func(old *workload) bool { return old.ref == w.ref && old.elects })
+			r.workloads = append(r.workloads, w)
 		}
 		if len(webhooksOf(object)) > 0 {
 			r.webhooks.registrations = append(r.webhooks.registrations, refTo(object))
 		}
 	}
-	return r
 }
 
 // begin notes who leads, and which pods are broken already. Those are replaced, so that they are

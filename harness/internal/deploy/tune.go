@@ -103,12 +103,19 @@ func stampInputs(objects []*unstructured.Unstructured, images map[string]Image) 
 		if err != nil {
 			return err
 		}
-		if metadata := mapAt(object.Object, "spec", "template", "metadata"); metadata["annotations"] == nil {
-			delete(metadata, "annotations")
+		if err := setStamp(object, stamp); err != nil {
+			return err
 		}
-		if err := unstructured.SetNestedField(object.Object, stamp, "spec", "template", "metadata", "annotations", inputsAnnotation); err != nil {
-			return fault.Change("%s has a malformed pod template: %w", refTo(object), err)
-		}
+	}
+	return nil
+}
+
+func setStamp(server *unstructured.Unstructured, stamp string) error {
+	if metadata := mapAt(server.Object, "spec", "template", "metadata"); metadata["annotations"] == nil {
+		delete(metadata, "annotations")
+	}
+	if err := unstructured.SetNestedField(server.Object, stamp, "spec", "template", "metadata", "annotations", inputsAnnotation); err != nil {
+		return fault.Change("%s has a malformed pod template: %w", refTo(server), err)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/build"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
@@ -66,7 +67,7 @@ func (r *run) render(ctx context.Context, name string) (rendered, error) {
 	}
 
 	component := r.plan.Workspace.Config.Components[name]
-	all, err := r.images.get(ctx, r.plan.imagesAmong(component.Images, component.OptionalImages))
+	all, err := r.images.get(ctx, r.plan.componentImages(name, r.plan.Install))
 	if err != nil {
 		return rendered{}, err
 	}
@@ -79,7 +80,8 @@ func (r *run) render(ctx context.Context, name string) (rendered, error) {
 		return rendered{}, err
 	}
 	// Optional images are loaded with the suite that lists them.
-	if result.images, err = r.images.get(ctx, r.plan.imagesAmong(component.Images)); err != nil {
+	inChart := slices.DeleteFunc(deploy.ChartImages(component, r.plan.Install), func(image string) bool { return !draft.Uses(image) })
+	if result.images, err = r.images.get(ctx, r.plan.imagesAmong(component.Images, inChart)); err != nil {
 		return rendered{}, err
 	}
 	for _, pull := range pulls {
@@ -94,12 +96,21 @@ func (r *run) render(ctx context.Context, name string) (rendered, error) {
 
 // Draft renders a component with placeholders for the images that are yet to be built.
 func (p *Plan) Draft(ctx context.Context, name string) (*deploy.Manifests, error) {
-	component := p.Workspace.Config.Components[name]
-	request := deploy.Request{Workspace: p.Workspace, Component: name, Offline: p.Offline, Images: map[string]deploy.Image{}}
-	for _, image := range p.imagesAmong(component.Images, component.OptionalImages) {
-		request.Images[image] = deploy.Image{Reference: "trainyard.local/" + image + ":unbuilt"}
+	return deploy.Render(ctx, p.draftRequest(name, p.Install))
+}
+
+func (p *Plan) draftRequest(name, method string) deploy.Request {
+	request := deploy.Request{
+		Workspace: p.Workspace, Component: name, Offline: p.Offline, Install: method, Values: p.values, Images: map[string]deploy.Image{},
 	}
-	return deploy.Render(ctx, request)
+	for _, image := range p.componentImages(name, method) {
+		request.Images[image] = unbuilt(image)
+	}
+	return request
+}
+
+func unbuilt(image string) deploy.Image {
+	return deploy.Image{Reference: "trainyard.local/" + image + ":unbuilt"}
 }
 
 func (r *run) install(ctx context.Context, s *site, name string, manifests *deploy.Manifests) error {

@@ -38,6 +38,13 @@ type Options struct {
 	// SetUpOnly stops before the suites.
 	SetUpOnly bool
 
+	// Install is the preferred method: deploy.Kustomize, which is the default, or deploy.Helm.
+	Install string
+	// ValueFiles and Set are for the chart of the code under test, as Helm's flags are.
+	ValueFiles, Set []string
+	// UpgradeFrom is a release for suites to install first.
+	UpgradeFrom string
+
 	Offline bool
 	Builder string
 	// Images map an image's name to a reference that is used in place of building it.
@@ -86,6 +93,7 @@ type run struct {
 	artifacts string
 	images    *imageStages
 	sites     []*site
+	installs  suiteInstalls
 	// waves are the groups of suites whose images fit the nodes together.
 	waves [][]string
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/build"
 	"github.com/trainyard-ci/trainyard/harness/internal/cluster"
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 	"github.com/trainyard-ci/trainyard/harness/internal/source"
@@ -29,6 +30,13 @@ type Plan struct {
 	Skipped []report.Spec `json:"skipped,omitempty"`
 	// LeftOut maps each suite that "all" passed over to the reason.
 	LeftOut map[string]string `json:"leftOut,omitempty"`
+	// Install is the method for components that have both.
+	Install     string `json:"install"`
+	UpgradeFrom string `json:"upgradeFrom,omitempty"`
+
+	values deploy.Values
+	// earlier is the workspace of UpgradeFrom.
+	earlier *source.Workspace
 }
 
 // PlannedCluster is a cluster and what gets installed on it.
@@ -62,12 +70,28 @@ func NewPlan(ctx context.Context, options Options) (*Plan, error) {
 	if err := plan.chooseSuites(ctx, options); err != nil {
 		return nil, err
 	}
+	if err := plan.chooseEarlier(ctx, options); err != nil {
+		return nil, err
+	}
 	workspace.Narrow(plan.Suites)
 	if err := plan.chooseClusters(options); err != nil {
 		return nil, err
 	}
+	if err := plan.chooseMethod(options); err != nil {
+		return nil, err
+	}
 	plan.chooseImages(options)
 	return plan, nil
+}
+
+// NewBarePlan only finds the code under test, for a command that runs no suite.
+func NewBarePlan(ctx context.Context, options Options) (*Plan, error) {
+	workspace, err := source.Resolve(ctx, options.Source)
+	if err != nil {
+		return nil, err
+	}
+	workspace.Narrow(nil)
+	return newEmptyPlan(workspace, options), nil
 }
 
 func newEmptyPlan(workspace *source.Workspace, options Options) *Plan {
@@ -90,7 +114,10 @@ func checkImageNames(c *config.Config, names []string) error {
 
 func (p *Plan) chooseClusters(options Options) error {
 	c := p.Workspace.Config
-	wanted := map[string][]string{config.MainCluster: nil}
+	wanted := map[string][]string{}
+	if len(p.Suites) == 0 {
+		wanted[config.MainCluster] = nil
+	}
 	for _, name := range p.Suites {
 		for key, components := range componentsByCluster(c.Suites[name]) {
 			wanted[key] = append(wanted[key], components...)
@@ -98,6 +125,9 @@ func (p *Plan) chooseClusters(options Options) error {
 	}
 	main := c.Clusters[config.MainCluster]
 	for _, key := range mainFirst(wanted) {
+		if _, used := wanted[key]; !used {
+			continue
+		}
 		shape := c.Clusters[key]
 		planned := PlannedCluster{Key: key, Workers: *shape.Workers, Components: installOrder(c, wanted[key])}
 		if key == config.MainCluster && options.Workers != nil {
@@ -129,7 +159,9 @@ func (p *Plan) chooseClusters(options Options) error {
 func componentsByCluster(suite config.Suite) map[string][]string {
 	all := map[string][]string{}
 	maps.Copy(all, suite.Clusters)
-	all[config.MainCluster] = slices.Concat(suite.Components, suite.Clusters[config.MainCluster])
+	if len(suite.Installs) == 0 || len(suite.Clusters) == 0 || len(suite.Components) > 0 {
+		all[config.MainCluster] = slices.Concat(suite.Components, suite.Clusters[config.MainCluster])
+	}
 	return all
 }
 
@@ -162,11 +194,11 @@ func (p *Plan) chooseImages(options Options) {
 	var names []string
 	for _, planned := range p.Clusters {
 		for _, component := range planned.Components {
-			names = append(names, c.Components[component].Images...)
+			names = slices.Concat(names, c.Components[component].Images, deploy.ChartImages(c.Components[component], p.Install))
 		}
 	}
 	for _, suite := range p.Suites {
-		names = append(names, c.Suites[suite].Images...)
+		names = append(names, p.suiteImages(suite)...)
 	}
 	p.Images = []PlannedImage{}
 	for _, name := range names {

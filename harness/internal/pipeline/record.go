@@ -36,7 +36,7 @@ func (r *recorder) update(change func(*report.Report)) {
 }
 
 func (r *recorder) planned(plan *Plan) {
-	r.update(func(into *report.Report) { into.Subject = plan.Workspace.Subject })
+	r.update(func(into *report.Report) { into.Subject, into.Install = plan.Workspace.Subject, plan.Install })
 	r.observer.Planned(plan)
 }
 

@@ -52,6 +52,7 @@ func (r *run) startSites(g *graph) []*task {
 		r.sites = append(r.sites, s)
 	}
 	loaded, installed := r.startComponents(g)
+	loaded = append(loaded, r.startSuiteInstalls(g)...)
 	for _, s := range r.sites {
 		loaded = append(loaded, s.up)
 	}

@@ -46,5 +46,6 @@ func (r *run) suiteEnv(suite string) specrun.Env {
 			env.Replaced[repository] = name
 		}
 	}
+	r.describeInstalls(&env, suite)
 	return env
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/build"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/load"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
@@ -66,7 +67,7 @@ func (r *run) waveImages(ctx context.Context, s *site, wave []string) ([]build.I
 	for _, name := range wave {
 		suite := r.plan.Workspace.Config.Suites[name]
 		if _, used := componentsByCluster(suite)[s.Key]; used {
-			names = append(names, suite.Images...)
+			names = append(names, r.plan.suiteImages(name)...)
 		}
 	}
 	return r.images.get(ctx, r.plan.imagesAmong(names))
@@ -139,6 +140,7 @@ func (r *run) evict(ctx context.Context, next int) error {
 // isResident reports whether one of the site's components needs an image.
 func (r *run) isResident(s *site, image string) bool {
 	return slices.ContainsFunc(s.Components, func(name string) bool {
-		return slices.Contains(r.plan.Workspace.Config.Components[name].Images, image)
+		component := r.plan.Workspace.Config.Components[name]
+		return slices.Contains(component.Images, image) || slices.Contains(deploy.ChartImages(component, r.plan.Install), image)
 	})
 }

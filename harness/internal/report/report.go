@@ -22,6 +22,7 @@ type Report struct {
 	Seconds       float64        `json:"seconds"`
 	Offline       bool           `json:"offline"`
 	Strict        bool           `json:"strict,omitempty"`
+	Install       string         `json:"install,omitempty"`
 	Subject       Subject        `json:"subject"`
 	Substitutions []Substitution `json:"substitutions"`
 	Stages        []Stage        `json:"stages"`

@@ -73,6 +73,7 @@ func (r reporter) convert(from types.SpecReport) *report.Spec {
 		spec.State, spec.Message, spec.Location = report.SpecFailed, failures(from), from.Failure.Location.String()
 		spec.Artifacts = session.ArtifactFolder(from)
 	}
+	spec.Message = session.WithNotes(spec.Message, from)
 	return &spec
 }
 

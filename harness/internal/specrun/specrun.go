@@ -37,6 +37,8 @@ type Env struct {
 	Replaced  map[string]string
 	Artifacts string
 	Offline   bool
+	// Installs is for suites that install components themselves.
+	Installs *session.Installs
 }
 
 // Options choose what runs. The filters apply to compiled suites only.

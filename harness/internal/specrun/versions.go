@@ -21,7 +21,7 @@ func (r *suiteRun) session() (*session.Session, error) {
 	}
 	return &session.Session{
 		Suite: r.name, Params: cfg.Suites[r.name].Params, Timeouts: cfg.Timeouts,
-		Clusters: r.Clusters, Images: r.Images, Artifacts: r.Artifacts,
+		Clusters: r.Clusters, Images: r.Images, Installs: r.Installs, Artifacts: r.Artifacts,
 		Gaps: gaps, Unsupported: unsupported,
 		Focus: r.options.Focus, LabelFilter: r.options.LabelFilter, Procs: r.options.Procs,
 	}, nil

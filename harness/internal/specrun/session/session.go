@@ -28,6 +28,8 @@ type Session struct {
 	Params   map[string]string
 	Clusters map[string]Cluster
 	Images   map[string]Image
+	// Installs is nil unless the suite installs components itself.
+	Installs *Installs
 	// Artifacts is the report's folder.
 	Artifacts string
 	Timeouts  config.Timeouts

@@ -1,0 +1,145 @@
+package testenv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/onsi/ginkgo/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
+)
+
+// Install describes one of the components under the suite's installs, as a user might vary it.
+// It is installed as shipped: the runner changes its images, but no probe or update strategy.
+type Install struct {
+	Component string
+	// Method is "kustomize" or "helm". A component that lacks it is installed by the other.
+	Method string
+	// Earlier takes the manifests and images of EarlierRelease in place of the code under test.
+	Earlier bool
+	// Force takes fields and objects from their other owners.
+	Force bool
+	// Values, for Helm, go over all others but the images.
+	Values map[string]any
+	// Patches, for kustomize, are strategic merge patches.
+	Patches []string
+	// Without, for kustomize, lists paths to leave out of the kustomizations' resources.
+	Without []string
+}
+
+// EarlierRelease returns the version that --upgrade-from names, or "".
+func EarlierRelease() string {
+	if installs := session.Current().Installs; installs != nil && installs.Earlier != nil {
+		return installs.Earlier.Workspace.Subject.Version
+	}
+	return ""
+}
+
+// Note adds a line, such as a measurement, to the running spec's message in the report.
+func Note(format string, args ...any) { session.Note(fmt.Sprintf(format, args...)) }
+
+// Install installs a component or upgrades it, and returns once only its new pods are left and
+// their webhooks answer. That disturbs every other spec, so only a Serial one may call it.
+func (c *Cluster) Install(ctx context.Context, install Install) {
+	ginkgo.GinkgoHelper()
+	if err := c.TryInstall(ctx, install); err != nil {
+		c.failWithEvidence(ctx, fmt.Sprintf("cannot install by %s: %v", install.Method, err))
+	}
+}
+
+// TryInstall is Install for a spec that is about whether that works.
+func (c *Cluster) TryInstall(ctx context.Context, install Install) error {
+	ginkgo.GinkgoHelper()
+	manifests, err := deploy.Render(ctx, install.request(installsFor(install.Component)))
+	if err == nil {
+		_, err = deploy.Install(ctx, c.kube, manifests, session.Current().Timeouts.Deploy.Duration)
+	}
+	if err != nil {
+		return errors.New(explain(err))
+	}
+	return nil
+}
+
+// Uninstall removes a component, if it is installed, as "helm uninstall" or "kubectl delete -k"
+// would, and waits until its objects are gone. Only a Serial spec may call it.
+func (c *Cluster) Uninstall(ctx context.Context, component string) {
+	ginkgo.GinkgoHelper()
+	installsFor(component)
+	if err := deploy.Uninstall(ctx, c.kube, component, session.Current().Timeouts.Deploy.Duration); err != nil {
+		c.failWithEvidence(ctx, explain(err))
+	}
+}
+
+func (c *Cluster) failWithEvidence(ctx context.Context, message string) {
+	ginkgo.GinkgoHelper()
+	(&Namespace{Name: metav1.NamespaceDefault, Cluster: c}).saveEvidence(ctx)
+	ginkgo.Fail(message)
+}
+
+// installsFor fails the spec unless it may install and remove the component.
+func installsFor(component string) *session.Installs {
+	ginkgo.GinkgoHelper()
+	s := session.Current()
+	if s.Installs == nil || !slices.Contains(s.Installs.Current.Workspace.Config.Suites[s.Suite].Installs, component) {
+		ginkgo.Fail(fmt.Sprintf("this suite cannot install %q: add it to the suite's installs in the config", component))
+	}
+	if !ginkgo.CurrentSpecReport().IsSerial {
+		ginkgo.Fail("a spec that installs or removes a component must be Serial")
+	}
+	return s.Installs
+}
+
+func (i Install) request(installs *session.Installs) deploy.Request {
+	ginkgo.GinkgoHelper()
+	if i.Method != deploy.Kustomize && i.Method != deploy.Helm {
+		ginkgo.Fail(fmt.Sprintf("the method %q is neither %s nor %s", i.Method, deploy.Kustomize, deploy.Helm))
+	}
+	release := installs.Current
+	if i.Earlier {
+		if installs.Earlier == nil {
+			ginkgo.Fail("this run has no earlier release: skip the spec unless EarlierRelease names one")
+		}
+		release = *installs.Earlier
+	}
+	user, err := installs.Values.Values()
+	must(err, "read --set and --values")
+	workspace, cfg := *release.Workspace, *release.Workspace.Config
+	cfg.Components = maps.Clone(cfg.Components)
+	cfg.Components[i.Component] = i.vary(cfg.Components[i.Component], user)
+	workspace.Config = &cfg
+	return deploy.Request{
+		Workspace: &workspace, Component: i.Component, Offline: installs.Offline, Images: release.Images,
+		Install: i.Method, AsShipped: true, Force: i.Force,
+	}
+}
+
+// vary returns a changed copy of a component.
+func (i Install) vary(component config.Component, user map[string]any) config.Component {
+	// The run has checked that each image reaches the plain component. A variant may leave some out.
+	component.Images, component.OptionalImages = nil, slices.Concat(component.Images, component.OptionalImages)
+	if component.Helm != nil {
+		if !deploy.TakesUserValues(component) {
+			user = nil
+		}
+		helm := *component.Helm
+		helm.MoreValues = slices.Concat(helm.MoreValues, []config.MoreValues{{Values: user}, {Values: i.Values}})
+		component.Helm = &helm
+	}
+	if component.Kustomize != nil {
+		kustomize := *component.Kustomize
+		for _, patch := range i.Patches {
+			kustomize.Patches = append(slices.Clip(kustomize.Patches), config.Patch{Patch: patch})
+		}
+		for _, path := range i.Without {
+			kustomize.Without = append(slices.Clip(kustomize.Without), config.Path(path))
+		}
+		component.Kustomize = &kustomize
+	}
+	return component
+}
