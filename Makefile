@@ -9,7 +9,7 @@ GO_TEST := E2E_OFFLINE=1 go test -p 1 -count=1 -vet=off -ldflags='-s -w'
 .PHONY: e2e e2e-all test lint bench cherry-pick build engine offline-tools
 
 e2e: build engine ## Test Kubeflow Trainer on a new cluster. ARGS go to e2e-runner run.
-	@scripts/ensure-offline-tools.sh --if-offline
+	@scripts/ensure-offline-tools.sh --if-offline $(ARGS)
 	$(RUNNER) run $(ARGS)
 
 test: engine offline-tools ## Run the project's own tests, those on a real engine and cluster included.
@@ -27,7 +27,7 @@ bench: build engine offline-tools ## Compare with kind load. ARGS go to the benc
 	E2E_OFFLINE=1 go run ./harness/bench $(ARGS)
 
 cherry-pick: build engine ## Validate REV on each branch in ONTO.
-	@scripts/ensure-offline-tools.sh --if-offline
+	@scripts/ensure-offline-tools.sh --if-offline $(ARGS)
 	set -f; $(RUNNER) cherry-pick $$(printf -- '--onto=%s ' $$ONTO) $(ARGS) -- $$REV
 
 build:

@@ -1,10 +1,25 @@
 #!/usr/bin/env bash
 # Makes sure that the tools for --offline are there: mmdebstrap, Debian's keys, a Debian mirror and
 # micromamba. As root on Debian it installs the Debian packages; for what it cannot install, it
-# says what is needed and exits 3.
+# says what is needed and exits 3. With --if-offline ARG..., it does so only if the runner would go
+# offline with those arguments.
 set -euo pipefail
 # shellcheck source=scripts/debian.sh
 . "$(dirname "$0")/debian.sh"
+
+goes_offline() {
+  case " $* " in
+    *" --offline=false "*) return 1 ;;
+    *" --offline "* | *" --offline=true "*) return 0 ;;
+  esac
+  case ${E2E_OFFLINE:-} in
+    "") [ "${GITHUB_ACTIONS:-}" != true ] && command -v getent >/dev/null && ! getent ahosts registry-1.docker.io >/dev/null ;;
+    0 | [fF]*) return 1 ;;
+  esac
+}
+if [ "${1:-}" = --if-offline ] && ! goes_offline "$@"; then
+  exit 0
+fi
 
 status=0
 missing() {

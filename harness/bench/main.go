@@ -24,6 +24,7 @@ var cases = map[string]benchCase{
 	"change-docker": (*bench).changeFromDocker,
 	"change-store":  (*bench).changeFromStore,
 	"empty":         (*bench).emptyNodes,
+	"loop":          (*bench).editLoop,
 	"unchanged":     (*bench).unchanged,
 }
 
@@ -32,6 +33,7 @@ type options struct {
 	image  string
 	cases  []string
 	runs   int
+	loop   loopOptions
 }
 
 func main() {
@@ -39,9 +41,12 @@ func main() {
 	flag.StringVar(&o.runner, "runner", "bin/e2e-runner", "the program to measure")
 	flag.StringVar(&o.image, "image", "", "a Docker image to load (default: the PyTorch test image)")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each side in each case")
+	flag.StringVar(&o.loop.source, "source", "examples/operator", "the operator that the loop edits, on a copy; arguments go to its test command")
+	flag.StringVar(&o.loop.edit, "edit", "internal/controller/task.go", "the Go file in it that the loop edits")
+	flag.StringVar(&o.loop.dockerfile, "dockerfile", "Dockerfile", "its controller's Dockerfile, for the peer")
 	chosen := flag.String("cases", strings.Join(slices.Sorted(maps.Keys(cases)), ","), "the cases to run")
 	flag.Parse()
-	o.cases = strings.Split(*chosen, ",")
+	o.cases, o.loop.args = strings.Split(*chosen, ","), flag.Args()
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	err := run(ctx, o)
