@@ -57,6 +57,7 @@ wrong, 3 the machine is at fault, 130 interrupted.`,
 		newBuildCommand(a),
 		newLoadCommand(a),
 		newCherryPickCommand(a),
+		newParityCommand(a),
 		newNodeImageCommand(a),
 		newVersionCommand(a),
 	)

@@ -183,6 +183,100 @@ unsupported:
     labels: ["framework:jax"]
     reason: Trainer has a JAX runtime from 2.2.
 
+parity:
+  components: [trainer]
+  accepted:
+    namespace:
+      object: Namespace kubeflow-system
+      field: (object)
+      chart: (absent)
+      overlay: (present)
+      reason: Helm creates a release's namespace itself, with --create-namespace.
+    manager-command:
+      object: &manager Deployment kubeflow-system/kubeflow-trainer-controller-manager
+      field: spec.template.spec.containers[manager].command
+      chart: /manager
+      overlay: (absent)
+      reason: /manager is the image's entrypoint.
+    manager-log-level:
+      object: *manager
+      field: spec.template.spec.containers[manager].args[--zap-log-level]
+      chart: (absent)
+      overlay: "2"
+      reason: The chart's manager logs at the default level, so it says less.
+    manager-root-filesystem:
+      object: *manager
+      field: spec.template.spec.containers[manager].securityContext.readOnlyRootFilesystem
+      chart: "false"
+      overlay: "true"
+      reason: A defect of the released chart, whose default manager.securityContext lacks this hardening.
+    # The rest are between JobSet's own chart and its own manifests.
+    jobset-editor-role: &jobset-role
+      object: ClusterRole jobset-jobset-editor-role
+      field: (object)
+      chart: (present)
+      overlay: (absent)
+      reason: A role for administrators to hand out. Nothing binds it.
+    jobset-viewer-role: {<<: *jobset-role, object: ClusterRole jobset-jobset-viewer-role}
+    jobset-ca-injection:
+      object: &jobset-crd CustomResourceDefinition jobsets.jobset.x-k8s.io
+      field: metadata.annotations[cert-manager.io/inject-ca-from]
+      chart: (absent)
+      overlay: $(CERTIFICATE_NAMESPACE)/$(CERTIFICATE_NAME)
+      reason: A placeholder that is never filled in. Neither side uses cert-manager.
+    jobset-conversion: &jobset-conversion
+      object: *jobset-crd
+      field: spec.conversion.strategy
+      chart: None
+      overlay: Webhook
+      reason: The CRD has one version, so nothing is ever converted.
+    jobset-conversion-webhook:
+      <<: *jobset-conversion
+      field: spec.conversion.webhook
+      chart: (absent)
+      overlay: '{"clientConfig":{"service":{"name":"jobset-webhook-service","namespace":"kubeflow-system","path":"/convert","port":443}}... (sha256 010f1c795d71)'
+    jobset-client-limits: &jobset-default
+      object: &jobset Deployment kubeflow-system/jobset-controller-manager
+      field: spec.template.spec.containers[manager].files[/controller_manager_config.yaml].clientConnection
+      chart: '{"burst":500,"qps":500}'
+      overlay: (absent)
+      reason: The chart spells out the controller's default.
+    jobset-secret-name:
+      <<: *jobset-default
+      field: spec.template.spec.containers[manager].files[/controller_manager_config.yaml].internalCertManagement.webhookSecretName
+      chart: jobset-webhook-server-cert
+    jobset-service-name:
+      <<: *jobset-default
+      field: spec.template.spec.containers[manager].files[/controller_manager_config.yaml].internalCertManagement.webhookServiceName
+      chart: jobset-webhook-service
+    jobset-health-port:
+      object: *jobset
+      field: spec.template.spec.containers[manager].ports[8081/TCP]
+      chart: '{"containerPort":8081,"protocol":"TCP"}'
+      overlay: (absent)
+      reason: Both sides probe 8081 by number, which needs no declared port.
+    jobset-cpu-limit:
+      object: *jobset
+      field: spec.template.spec.containers[manager].resources.limits.cpu
+      chart: "2"
+      overlay: (absent)
+      reason: Only the chart caps the controller, at four times the CPU that both request.
+    jobset-grace-period:
+      object: *jobset
+      field: spec.template.spec.terminationGracePeriodSeconds
+      chart: "30"
+      overlay: "10"
+      reason: The chart keeps Kubernetes' default. It only bounds how long a stopping controller may take.
+    jobset-blank-ca-crt: &jobset-blank
+      object: Secret kubeflow-system/jobset-webhook-server-cert
+      field: data[ca.crt]
+      chart: (present)
+      overlay: (absent)
+      reason: A defect of JobSet's chart. The controller overwrites this blank key, and a Helm upgrade then conflicts on it.
+    jobset-blank-ca-key: {<<: *jobset-blank, field: "data[ca.key]"}
+    jobset-blank-tls-crt: {<<: *jobset-blank, field: "data[tls.crt]"}
+    jobset-blank-tls-key: {<<: *jobset-blank, field: "data[tls.key]"}
+
 gangSchedulers:
   scheduler-plugins:
     components:

@@ -58,6 +58,8 @@ func (v *validator) check(value any, at setting) {
 		v.checkHelm(value, at)
 	case Suite:
 		v.checkSuite(value, at)
+	case Parity:
+		v.checkParity(value, at)
 	case KnownGap:
 		v.checkConstraint(value.Versions, at.key("versions"))
 	case Unsupported:

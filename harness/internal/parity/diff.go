@@ -3,6 +3,7 @@ package parity
 import (
 	"crypto/sha256"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strings"
 )
@@ -30,7 +31,7 @@ func diff(object, path string, chart, overlay any) (found []Difference) {
 		}
 		return found
 	}
-	if encode(chart) == encode(overlay) {
+	if reflect.DeepEqual(chart, overlay) || encode(chart) == encode(overlay) {
 		return nil
 	}
 	if show(chart) == show(overlay) {

@@ -1,9 +1,6 @@
 package parity
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // reduceService has a Service compared by the workloads and the port numbers that it leads to.
 func (s *side) reduceService(namespace string, spec fields) {
@@ -34,9 +31,8 @@ func (s *side) reduceService(namespace string, spec fields) {
 func (s *side) portNumbers(name string, workloads []id) string {
 	var numbers []string
 	for _, key := range workloads {
-		pod := at(podOf(key, s.objects[key]), "spec")
 		var declared []fields
-		for _, container := range slices.Concat(itemsOf[fields](pod["containers"]), itemsOf[fields](pod["initContainers"])) {
+		for _, container := range containersOf(key, s.objects[key]) {
 			declared = append(declared, itemsOf[fields](container["ports"])...)
 		}
 		numbers = append(numbers, fmt.Sprint(portNumber(name, declared)))

@@ -21,6 +21,12 @@ func isWorkload(key id) bool { return podPaths[key.kind] != nil }
 
 func podOf(key id, workload fields) fields { return at(workload, podPaths[key.kind]...) }
 
+// containersOf returns the containers of a workload as written, init containers included.
+func containersOf(key id, workload fields) []fields {
+	pod := at(podOf(key, workload), "spec")
+	return slices.Concat(itemsOf[fields](pod["containers"]), itemsOf[fields](pod["initContainers"]))
+}
+
 func (s *side) reduceWorkload(key id, workload fields) {
 	spec := at(workload, "spec")
 	if selector := parseSelector(at(spec, "selector")); selector != nil && selector.Matches(labelsOf(podOf(key, workload))) {

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy/helm"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/parity"
+	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+)
+
+// driftShownPerObject keeps one stale CRD from burying the other findings. The JSON has them all.
+const driftShownPerObject = 20
+
+func newParityCommand(a *app) *cobra.Command {
+	return newPipelineCommand(a, &cobra.Command{
+		Use:   "parity",
+		Short: "Compare the Helm chart with the kustomize overlay; needs no cluster",
+		Long: `Compare the Helm chart with the kustomize overlay; needs no cluster.
+
+It exits 1 on a difference that the config does not list under parity.accepted.
+An entry there that matches nothing is reported, and fails only with --strict.`,
+		Example: "  e2e-runner parity\n  e2e-runner parity --source ../trainer --output json",
+		Args:    cobra.NoArgs,
+	}, a.checkParity)
+}
+
+type parityOutput struct {
+	Verdict report.Result  `json:"result"`
+	Subject report.Subject `json:"subject"`
+	parity.Result
+}
+
+func (a *app) checkParity(ctx context.Context, options pipeline.Options) error {
+	values, err := helm.ReadOverrides(options.ValueFiles, options.Set)
+	if err != nil {
+		return err
+	}
+	plan, err := pipeline.NewBarePlan(ctx, options)
+	if err != nil {
+		return err
+	}
+	a.display.Planned(plan)
+	output := parityOutput{Verdict: report.Passed, Subject: plan.Subject}
+	if err := a.display.Stage(ctx, "parity", func(ctx context.Context) (cached bool, err error) {
+		output.Result, err = parity.Check(ctx, parity.Request{Workspace: plan.Workspace, Offline: options.Offline, Values: values})
+		return false, err
+	}); err != nil {
+		return err
+	}
+	if len(output.Drift) > 0 || options.Strict && len(output.Unmatched) > 0 {
+		output.Verdict = report.Failed
+	}
+	if err := a.print(output, describeParity(output)); err != nil || output.Verdict == report.Passed {
+		return err
+	}
+	return exitCode(fault.BlameChange)
+}
+
+func describeParity(output parityOutput) string {
+	var text strings.Builder
+	block := func(heading string, d parity.Difference) {
+		text.WriteString(heading + "\n")
+		for _, line := range [][2]string{{"object:", d.Object}, {"field:", d.Field}, {"chart:", d.Chart}, {"overlay:", d.Overlay}} {
+			fmt.Fprintf(&text, "  %-8s %s\n", line[0], strings.ReplaceAll(line[1], "\n", `\n`))
+		}
+	}
+	shown, hidden := map[string]int{}, 0
+	for _, difference := range output.Drift {
+		if shown[difference.Object]++; shown[difference.Object] > driftShownPerObject {
+			hidden++
+		} else {
+			block("drift", difference)
+		}
+	}
+	if hidden > 0 {
+		fmt.Fprintf(&text, "and %d more in the same objects, which --output json lists\n", hidden)
+	}
+	for _, entry := range output.Unmatched {
+		block(fmt.Sprintf("parity.accepted entry %q matches nothing", entry.Name),
+			parity.Difference{Object: entry.Object, Field: entry.Field, Chart: entry.Chart, Overlay: entry.Overlay})
+	}
+	fmt.Fprintf(&text, "%s: %d drifted, %d accepted", strings.ToUpper(string(output.Verdict)), len(output.Drift), len(output.Accepted))
+	if len(output.Unmatched) > 0 {
+		fmt.Fprintf(&text, ", %d listed but not found", len(output.Unmatched))
+	}
+	if len(output.Substitutions) > 0 {
+		text.WriteString("; with stand-ins")
+	}
+	return report.Printable(text.String()) + "\n"
+}

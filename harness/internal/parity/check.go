@@ -1,0 +1,80 @@
+package parity
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+)
+
+// Request says what to compare.
+type Request struct {
+	Workspace *source.Workspace
+	Offline   bool
+	// Values are the user's, for the chart.
+	Values deploy.Values
+}
+
+// Check renders the config's components both ways and compares them. It needs no cluster or engine.
+func Check(ctx context.Context, request Request) (Result, error) {
+	c := request.Workspace.Config
+	components := c.ParityComponents()
+	if len(components) == 0 {
+		return Result{}, fault.Usage("%s has nothing to compare: no component has both a chart and a kustomization", c.Name).
+			WithFix("Give a component both helm and kustomize.")
+	}
+	var found []Difference
+	substitutions := []report.Substitution{}
+	for _, component := range components {
+		chart, overlay, err := request.render(ctx, component)
+		if err != nil {
+			return Result{}, err
+		}
+		ours, theirs := slices.Concat(chart.Objects, chart.Hooks), overlay.Objects
+		progress.Note(ctx, "%s: %d objects from the chart, %d from the overlay", component, len(ours), len(theirs))
+		if request.Offline {
+			for _, name := range maskStandIns(c.Images, slices.Concat(ours, theirs)) {
+				progress.Note(ctx, "offline, the reference and pull policy of image %s are not compared", name)
+			}
+		}
+		differences, err := Compare(ours, theirs)
+		if err != nil {
+			return Result{}, fmt.Errorf("component %s: %w", component, err)
+		}
+		found = appendNew(found, slices.Concat(compareVersions(chart.Substitutions, overlay.Substitutions), differences))
+		substitutions = appendNew(substitutions, slices.Concat(chart.Substitutions, overlay.Substitutions))
+	}
+	result := judge(found, c.Parity.Accepted)
+	result.Substitutions = substitutions
+	return result, nil
+}
+
+func (r Request) render(ctx context.Context, component string) (chart, overlay *deploy.Manifests, err error) {
+	group, ctx := errgroup.WithContext(ctx)
+	for method, into := range map[string]**deploy.Manifests{deploy.Helm: &chart, deploy.Kustomize: &overlay} {
+		group.Go(func() (err error) {
+			*into, err = deploy.Render(ctx, deploy.Request{
+				Workspace: r.Workspace, Component: component, Offline: r.Offline, Install: method, Values: r.Values, AsShipped: true,
+			})
+			return err
+		})
+	}
+	err = group.Wait()
+	return chart, overlay, err
+}
+
+func appendNew[T comparable](list, more []T) []T {
+	for _, item := range more {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
