@@ -7,6 +7,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/cli"
 	"github.com/trainyard-ci/trainyard/harness/testenv"
 	"github.com/trainyard-ci/trainyard/suites/gang"
+	"github.com/trainyard-ci/trainyard/suites/install"
 	"github.com/trainyard-ci/trainyard/suites/jax"
 	"github.com/trainyard-ci/trainyard/suites/managedby"
 	"github.com/trainyard-ci/trainyard/suites/multikueue"
@@ -16,7 +17,7 @@ import (
 
 func main() {
 	os.Exit(cli.Main(cli.Program{
-		Suites:         []testenv.Suite{jax.Suite, pytorch.Suite, managedby.Suite, multikueue.Suite, gang.Suite},
+		Suites:         []testenv.Suite{jax.Suite, pytorch.Suite, managedby.Suite, multikueue.Suite, gang.Suite, install.Suite},
 		Profiles:       profiles.FS,
 		DefaultProfile: profiles.Default,
 	}))

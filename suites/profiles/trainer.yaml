@@ -19,6 +19,10 @@ modules:
     tools: [cmd/trainer-controller-manager]
     pin: profile:pins/trainer.mod
 
+clusters:
+  install:
+    workers: 0
+
 images:
   controller:
     replaces: [ghcr.io/kubeflow/trainer/trainer-controller-manager]
@@ -120,6 +124,18 @@ components:
       [dataset-initializer, model-initializer, torchtune-trainer, mlx-runtime, deepspeed-runtime, xgboost-runtime]
     kustomize:
       resources: [manifests/overlays/runtimes]
+  # JobSet on its own, as a cluster may have it before Trainer comes.
+  jobset:
+    images: [jobset]
+    kustomize:
+      resources: ["https://github.com/kubernetes-sigs/jobset/releases/download/v0.12.0/manifests.yaml"]
+    helm:
+      chart: oci://registry.k8s.io/jobset/charts/jobset:0.12.0
+      namespace: jobset-system
+      images:
+        jobset: {repository: image.repository, tag: image.tag, pullPolicy: image.pullPolicy}
+    probes:
+      - {apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, spec: {}}
   flux-runtime:
     when: {source: {file: hack/e2e-setup-cluster.sh, pattern: flux-runtime}}
     needs: [trainer]
@@ -162,6 +178,19 @@ suites:
     images: [tiny]
     components: [runtimes]
     params: {kinds: TrainJob}
+  install:
+    images: [tiny]
+    clusters: {install: []}
+    installs: [trainer, runtimes, jobset]
+    params:
+      # Helm removes neither the namespace that it made nor what came from a crds folder, which
+      # before 2.3 held Trainer's CRDs too. The controllers make their leases themselves.
+      leftBy.helm: |
+        Namespace kubeflow-system
+        CustomResourceDefinition jobsets.jobset.x-k8s.io
+        CustomResourceDefinition *.trainer.kubeflow.org
+        Lease kubeflow-system/trainer.kubeflow.org
+        Lease kubeflow-system/*.jobset.x-k8s.io
   upstream:
     needsCheckout: true
     needsRegistry: true
@@ -176,8 +205,27 @@ knownGaps:
     labels: ["kind:TrainJob"]
     assertion: leaves-alone
     reason: Trainer before 2.3 reconciles a TrainJob whatever its managedBy says.
+  trainer-leases-everywhere:
+    versions: ">=2.2.0 <2.4.0"
+    labels: [install, "kind:TrainJob"]
+    assertion: leases-namespaced
+    reason: Trainer gets its leases through a ClusterRole, so it may change those of any namespace.
+  chart-upgrade-conflicts:
+    versions: ">=2.3.0 <2.4.0"
+    labels: [install, "method:helm"]
+    assertion: keeps-certificate
+    reason: JobSet 0.12's chart blanks the certificate that its controller wrote, so a plain helm upgrade fails on a field conflict.
+  chart-cannot-adopt-crds:
+    versions: ">=2.3.0 <2.4.0"
+    labels: [install, "method:helm", "scenario:earlier"]
+    assertion: adopts-crds
+    reason: The 2.3 chart has its CRDs as templates, and Helm adopts those of an earlier chart only with --take-ownership.
 
 unsupported:
+  chart-runtimes:
+    versions: "<2.2.0"
+    labels: ["runtimes:chart"]
+    reason: The chart has runtimes from 2.2.
   jax:
     versions: "<2.2.0"
     labels: ["framework:jax"]
