@@ -33,7 +33,10 @@ func describePlan(plan *pipeline.Plan) string {
 	row := func(verb, name, detail string) { _, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", verb, name, detail) }
 	for _, cluster := range plan.Clusters {
 		image := cmp.Or(cluster.NodeImage, "a stand-in node image for Kubernetes "+cluster.Kubernetes)
-		row("cluster", cluster.Key, fmt.Sprintf("%d × %s", cluster.Workers+1, image))
+		if cluster.KindConfig != "" {
+			image += ", as in " + cluster.KindConfig
+		}
+		row("cluster", cluster.Key, fmt.Sprintf("%d × %s", cluster.Nodes(), image))
 	}
 	for _, image := range plan.Images {
 		row("build", image.Name, image.From)

@@ -30,6 +30,8 @@ type Spec struct {
 	NodeImage string
 	// Workers counts the nodes beside the control plane, which takes pods too.
 	Workers int
+	// Kind, if set, is combined with our own settings. Workers must agree with the nodes that it lists.
+	Kind *KindConfig
 	// Timeout limits creating the cluster and waiting for it, but not the pull. Zero means five minutes.
 	Timeout time.Duration
 	// Keep marks a cluster as meant to outlive this process. It stays marked.

@@ -35,6 +35,7 @@ func (m *Manager) Ensure(ctx context.Context, spec Spec) (*Cluster, error) {
 	}
 	wanted := record{
 		NodeImage: spec.NodeImage, NodeImageID: imageID, Workers: spec.Workers, Keep: spec.Keep, OwnerPID: os.Getpid(),
+		Kind: spec.Kind.settings(),
 	}
 	if len(found.nodes) > 0 {
 		wanted.Keep = wanted.Keep || found.record.Keep

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+
 	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 )
@@ -34,6 +36,8 @@ type record struct {
 	NodeImageID string   `json:"nodeImageID"`
 	Workers     int      `json:"workers"`
 	Keep        bool     `json:"keep"`
+	// Kind is what the user's Kind config said.
+	Kind v1alpha4.Cluster `json:"kind,omitzero"`
 	// OwnerPID is the process that created the cluster. Only home.inUse tells if it is alive.
 	OwnerPID int `json:"ownerPID"`
 	// Finished is false until the cluster has worked once.
@@ -83,11 +87,13 @@ func (r record) owns(nodes []engine.Node) bool {
 
 // whyRecreate says why our nodes will not do for the wanted cluster. It is empty if they will.
 func (r record) whyRecreate(wanted record, nodes []engine.Node) string {
-	switch {
+	switch changed := changedKeys(r.Kind, wanted.Kind); {
 	case !r.Finished:
 		return "its creation did not finish"
 	case len(nodes) < len(r.NodeIDs):
 		return "one of its nodes was removed"
+	case changed != "":
+		return "its Kind config changed in " + changed
 	case r.Workers != wanted.Workers:
 		return fmt.Sprintf("the number of workers changed from %d to %d", r.Workers, wanted.Workers)
 	case r.NodeImageID == wanted.NodeImageID:

@@ -17,22 +17,28 @@ import (
 //go:embed patches
 var patches embed.FS
 
+// kindConfig adds our settings to the user's. Our patches come first, so that theirs win.
 func kindConfig(wanted record) *v1alpha4.Cluster {
-	config := &v1alpha4.Cluster{
-		Nodes: []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole, Image: wanted.NodeImage}},
-		KubeadmConfigPatches: []string{
-			"kind: InitConfiguration\npatches: {directory: /kind/patches}",
-			"kind: KubeProxyConfiguration\niptables: {minSyncPeriod: 100ms}",
-		},
+	config := wanted.Kind.DeepCopy()
+	if len(config.Nodes) == 0 {
+		config.Nodes = []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}}
+		for range wanted.Workers {
+			config.Nodes = append(config.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole})
+		}
 	}
-	for range wanted.Workers {
-		config.Nodes = append(config.Nodes, v1alpha4.Node{Role: v1alpha4.WorkerRole, Image: wanted.NodeImage})
+	for i := range config.Nodes {
+		config.Nodes[i].Image = wanted.NodeImage
+	}
+	ours := []string{"kind: KubeProxyConfiguration\niptables: {minSyncPeriod: 100ms}"}
+	// The patches turn leader election off, which only a lone control plane can do without.
+	if len(config.Nodes) == wanted.Workers+1 {
+		ours = append(ours, "kind: InitConfiguration\npatches: {directory: /kind/patches}")
 	}
 	// Kind removes the taint of a lone node itself, and fails if there is none.
-	if wanted.Workers > 0 {
-		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches,
-			"kind: InitConfiguration\nnodeRegistration: {taints: []}")
+	if len(config.Nodes) > 1 {
+		ours = append(ours, "kind: InitConfiguration\nnodeRegistration: {taints: []}")
 	}
+	config.KubeadmConfigPatches = append(ours, config.KubeadmConfigPatches...)
 	return config
 }
 

@@ -115,7 +115,7 @@ func (v *validator) checkCluster(cluster Cluster, at setting) {
 	if cluster.Kubernetes != "" && !kubernetesVersion.MatchString(cluster.Kubernetes) {
 		v.refuse(at.key("kubernetes"), "Write one such as 1.34 or v1.34.3.", "%.80q is not a Kubernetes version", cluster.Kubernetes)
 	}
-	if *cluster.Workers < 0 {
+	if cluster.Workers != nil && *cluster.Workers < 0 {
 		v.refuse(at.key("workers"), "Write 0 for a control plane alone.", "is negative")
 	}
 	v.checkReference(cluster.NodeImage, at.key("nodeImage"))

@@ -92,6 +92,8 @@ type Cluster struct {
 	// Workers is the number of nodes beside the control plane. The default is 1.
 	Workers   *int   `json:"workers,omitempty"`
 	NodeImage string `json:"nodeImage,omitempty"`
+	// KindConfig is a Kind config file. If it lists nodes, Workers must agree or be left out.
+	KindConfig Path `json:"kindConfig,omitempty"`
 }
 
 // Timeouts limit each kind of wait. Loading fills in the defaults.

@@ -10,6 +10,9 @@ import (
 // DefaultKubernetes is the version of the main cluster unless the config or a flag names another.
 const DefaultKubernetes = "1.34.3"
 
+// DefaultWorkers is the number of workers unless the config, a Kind config or a flag gives another.
+const DefaultWorkers = 1
+
 func (c *Config) fillDefaults() {
 	c.Name = cmp.Or(c.Name, "operator")
 
@@ -22,7 +25,9 @@ func (c *Config) fillDefaults() {
 		if kubernetesVersion.MatchString(cluster.Kubernetes) {
 			cluster.Kubernetes = strings.TrimPrefix(cluster.Kubernetes, "v")
 		}
-		cluster.Workers = cmp.Or(cluster.Workers, new(1))
+		if cluster.KindConfig == "" {
+			cluster.Workers = cmp.Or(cluster.Workers, new(DefaultWorkers))
+		}
 		clusters[name] = cluster
 	}
 	c.Clusters = clusters

@@ -49,6 +49,9 @@ type PlannedCluster struct {
 	Workers   int    `json:"workers"`
 	// Components come after those that they need.
 	Components []string `json:"components"`
+	// KindConfig is the path of the file that kind was read from.
+	KindConfig string `json:"kindConfig,omitempty"`
+	kind       *cluster.KindConfig
 }
 
 // PlannedImage is an image that gets built and loaded.
@@ -74,7 +77,7 @@ func NewPlan(ctx context.Context, options Options) (*Plan, error) {
 		return nil, err
 	}
 	workspace.Narrow(plan.Suites)
-	if err := plan.chooseClusters(options); err != nil {
+	if err := plan.chooseClusters(ctx, options); err != nil {
 		return nil, err
 	}
 	if err := plan.chooseMethod(options); err != nil {
@@ -112,7 +115,7 @@ func checkImageNames(c *config.Config, names []string) error {
 	return nil
 }
 
-func (p *Plan) chooseClusters(options Options) error {
+func (p *Plan) chooseClusters(ctx context.Context, options Options) error {
 	c := p.Workspace.Config
 	wanted := map[string][]string{}
 	if len(p.Suites) == 0 {
@@ -128,10 +131,13 @@ func (p *Plan) chooseClusters(options Options) error {
 		if _, used := wanted[key]; !used {
 			continue
 		}
-		shape := c.Clusters[key]
-		planned := PlannedCluster{Key: key, Workers: *shape.Workers, Components: installOrder(c, wanted[key])}
-		if key == config.MainCluster && options.Workers != nil {
-			planned.Workers = *options.Workers
+		planned := PlannedCluster{Key: key, Components: installOrder(c, wanted[key])}
+		shape, err := p.shapeCluster(ctx, &planned, options)
+		if err != nil {
+			return err
+		}
+		if key == config.MainCluster {
+			main = shape
 		}
 		// A version on the command line outranks an image in the config.
 		planned.NodeImage = options.NodeImage
@@ -142,7 +148,6 @@ func (p *Plan) chooseClusters(options Options) error {
 			}
 		}
 		if planned.NodeImage == "" {
-			var err error
 			if planned.Kubernetes, err = cluster.ResolveVersion(cmp.Or(options.Kubernetes, shape.Kubernetes, main.Kubernetes), p.Offline); err != nil {
 				return err
 			}

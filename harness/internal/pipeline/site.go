@@ -66,7 +66,7 @@ func (r *run) startSites(g *graph) []*task {
 
 func (r *run) bringUp(ctx context.Context, s *site) (err error) {
 	timeouts := r.plan.Workspace.Config.Timeouts
-	spec := cluster.Spec{Name: s.name, NodeImage: s.NodeImage, Workers: s.Workers, Timeout: timeouts.Cluster.Duration, Keep: r.options.Keep}
+	spec := cluster.Spec{Name: s.name, NodeImage: s.NodeImage, Workers: s.Workers, Kind: s.kind, Timeout: timeouts.Cluster.Duration, Keep: r.options.Keep}
 	takeAsItIs := r.options.MustExist && s.Key == config.MainCluster
 	if !takeAsItIs && spec.NodeImage == "" {
 		if spec.NodeImage, err = r.images.node(s.Kubernetes).get(ctx); err != nil {
