@@ -47,14 +47,20 @@ func withConda(ctx context.Context, arch string, packages []string, use func(pre
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
 	prefix := filepath.Join(dir, "env")
+	defer func() {
+		// micromamba lists each installation in the user's home. Emptied first, this one is struck off at once.
+		_ = os.RemoveAll(prefix)
+		_ = os.MkdirAll(filepath.Join(prefix, "conda-meta"), 0o755)
+		_ = proc.Run(proc.Command(context.WithoutCancel(ctx), "micromamba", "env", "remove", "--yes", "--prefix", prefix))
+		_ = os.RemoveAll(dir)
+	}()
 	cmd := proc.Command(ctx, "micromamba", append([]string{
-		"create", "--yes", "--quiet", "--no-pyc", "--override-channels", "--channel", "conda-forge",
+		"create", "--yes", "--no-pyc", "--override-channels", "--channel", "conda-forge",
 		"--platform", condaPlatforms[arch], "--prefix", prefix, "--relocate-prefix", "/" + condaPrefix,
 	}, packages...)...)
 	// The packages run on Debian 13, whatever C library and GPU this machine has.
-	cmd.Env = append(cmd.Environ(), "CONDA_OVERRIDE_GLIBC=2.41", "CONDA_OVERRIDE_CUDA=", "MAMBA_REGISTER_ENVS=false")
+	cmd.Env = append(cmd.Environ(), "CONDA_OVERRIDE_GLIBC=2.41", "CONDA_OVERRIDE_CUDA=")
 	if err := proc.Run(cmd); err != nil {
 		return installFailure(ctx, "conda-forge", err, "Could not solve for environment specs")
 	}

@@ -45,7 +45,7 @@ func debianLayer(ctx context.Context, layers *store.Store, base v1.Image, arch s
 	// Killed, mmdebstrap would leave its half-made system behind.
 	cmd.WaitDelay = 0
 	if err := proc.Run(cmd); err != nil {
-		return nil, installFailure(ctx, "Debian", err, "Unable to locate package", "has no installation candidate")
+		return nil, installFailure(ctx, "Debian", err, "Unable to locate package", "has no installation candidate", "was not found")
 	}
 	files, err := readTree(output)
 	if err != nil {

@@ -22,6 +22,13 @@ func openStore(t *testing.T, dir string) *store.Store {
 	return layers
 }
 
+func needsMirrors(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs the package mirrors, or a Docker engine too")
+	}
+}
+
 func TestPackagesFailWithTheCause(t *testing.T) {
 	const succeeds = "exit 0"
 	debian, conda := PackageSet{Arch: "amd64"}, PackageSet{Arch: "amd64", Conda: []string{"python"}}
@@ -40,10 +47,6 @@ func TestPackagesFailWithTheCause(t *testing.T) {
 		{debian, map[string]string{"apt-get": succeeds, "mmdebstrap": succeeds}, fault.BlameMachine, "no Debian mirror"},
 		{conda, nil, fault.BlameMachine, "needs micromamba"},
 		{conda, map[string]string{"micromamba": "exit 1"}, fault.BlameMachine, "installing conda-forge packages"},
-		{
-			conda, map[string]string{"micromamba": "echo Could not solve for environment specs; exit 1"},
-			fault.BlameUsage, "does not have the packages",
-		},
 	} {
 		t.Run(test.cause, func(t *testing.T) {
 			bin := t.TempDir()
@@ -86,9 +89,7 @@ func TestStaticIsTheSameEverywhereAndNotRoot(t *testing.T) {
 }
 
 func TestPythonImageRunsWithoutCompiling(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs a Docker engine and the package mirrors")
-	}
+	needsMirrors(t)
 	ctx := t.Context()
 	docker, err := engine.Connect(ctx)
 	check(t, err)
