@@ -60,7 +60,7 @@ func bundledSpecs(s *scenario) {
 	})
 
 	for _, kind := range []*jobs.Kind{jobs.TrainJob, jobs.JobSet} {
-		It("the "+kind.Name+" controller may hold leases only in its own namespace", kind.Label(), func(ctx SpecContext) {
+		It("the "+kind.Name+" controller may hold leases only in its own namespace", leaderElection, kind.Label(), func(ctx SpecContext) {
 			s.expectNamespacedLeases(ctx, kind)
 		})
 	}
@@ -76,7 +76,7 @@ func bundledSpecs(s *scenario) {
 		})
 		u.specs()
 
-		It("gives two replicas, which hand over when the leader is killed", func(ctx SpecContext) {
+		It("gives two replicas, which hand over when the leader is killed", leaderElection, jobs.TrainJob.Label(), func(ctx SpecContext) {
 			s.expectHandover(ctx)
 		})
 	})

@@ -20,6 +20,8 @@ import (
 	"github.com/trainyard-ci/trainyard/suites/internal/jobs"
 )
 
+var leaderElection = Label("leader-election")
+
 // expectNamespacedLeases asks the API server what a controller may do. With leases in kube-system
 // it could unseat the scheduler.
 func (s *scenario) expectNamespacedLeases(ctx context.Context, kind *jobs.Kind) {

@@ -206,7 +206,7 @@ knownGaps:
     assertion: leaves-alone
     reason: Trainer before 2.3 reconciles a TrainJob whatever its managedBy says.
   trainer-leases-everywhere:
-    versions: ">=2.2.0 <2.4.0"
+    versions: ">=2.1.0 <2.4.0"
     labels: [install, "kind:TrainJob"]
     assertion: leases-namespaced
     reason: Trainer gets its leases through a ClusterRole, so it may change those of any namespace.
@@ -222,6 +222,10 @@ knownGaps:
     reason: The 2.3 chart has its CRDs as templates, and Helm adopts those of an earlier chart only with --take-ownership.
 
 unsupported:
+  leader-election:
+    versions: "<2.1.0"
+    labels: [leader-election, "kind:TrainJob"]
+    reason: Trainer elects a leader from 2.1.
   chart-runtimes:
     versions: "<2.2.0"
     labels: ["runtimes:chart"]

@@ -151,3 +151,20 @@ func TestCancellingDoesNotWaitForKustomize(t *testing.T) {
 		t.Errorf("got %v, want the cancellation", err)
 	}
 }
+
+func TestWithoutLeavesOutAListedResource(t *testing.T) {
+	workspace := workspaceOf(t, map[string]string{
+		"overlay/kustomization.yaml": "resources: [own.yaml, ../bundled]", "overlay/own.yaml": configMap("own"),
+		"bundled/kustomization.yaml": "resources: [other.yaml]", "bundled/other.yaml": configMap("other"),
+	})
+	spec := resources("overlay")
+	spec.Without = []config.Path{"bundled"}
+	result, err := Render(t.Context(), workspace, spec, true)
+	if err != nil || len(result.Objects) != 1 || result.Objects[0].GetName() != "own" {
+		t.Errorf("got %v and %v, want only ConfigMap own", result.Objects, err)
+	}
+	spec.Without = []config.Path{"moved"}
+	if _, err := Render(t.Context(), workspace, spec, true); err == nil || !strings.Contains(err.Error(), "no kustomization lists the resource moved") {
+		t.Errorf("got %v for a resource that nothing lists", err)
+	}
+}
