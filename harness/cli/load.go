@@ -50,6 +50,7 @@ func newLoadCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		a.publishLoad(slices.Concat(images, f.archives), result)
 		var text strings.Builder
 		for _, node := range result.Nodes {
 			fmt.Fprintf(&text, "%s: sent %s, already had %s\n", node.Name, units.HumanSize(float64(node.BytesSent)), units.HumanSize(float64(node.BytesSkipped)))

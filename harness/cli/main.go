@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -58,6 +59,12 @@ func Main(program Program) int {
 
 	a := &app{program: program, stdout: os.Stdout, display: display.New(os.Stderr)}
 	defer a.display.Close()
+	code := a.execute(ctx)
+	a.publish(map[string]string{"exit-code": strconv.Itoa(code)}, "")
+	return code
+}
+
+func (a *app) execute(ctx context.Context) int {
 	command, err := newRootCommand(a).ExecuteContextC(ctx)
 	var code exitCode
 	switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/display"
+	"github.com/trainyard-ci/trainyard/harness/internal/display/actions"
 )
 
 // app is what all commands share.
@@ -58,9 +59,11 @@ wrong, 3 the machine is at fault, 130 interrupted.`,
 		newLoadCommand(a),
 		newCherryPickCommand(a),
 		newParityCommand(a),
+		newReportCommand(a),
 		newNodeImageCommand(a),
 		newVersionCommand(a),
 	)
+	a.addCompletions(root)
 	return root
 }
 
@@ -88,10 +91,17 @@ func readEnvironment(flags *pflag.FlagSet) error {
 
 // print writes a command's result: the value as JSON, or else the text.
 func (a *app) print(value any, text string) error {
+	inert := actions.Inert
 	if a.output.value == "json" {
-		encoder := json.NewEncoder(a.stdout)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
+		data, err := json.MarshalIndent(value, "", "  ")
+		if err != nil {
+			return err
+		}
+		text, inert = string(data)+"\n", actions.InertJSON
+	}
+	if actions.Running() {
+		a.display.Unfold()
+		text = inert(text)
 	}
 	_, err := io.WriteString(a.stdout, text)
 	return err

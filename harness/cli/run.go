@@ -35,6 +35,7 @@ func newPipelineCommand(a *app, cmd *cobra.Command, run func(context.Context, pi
 func (a *app) runSuites(ctx context.Context, options pipeline.Options) error {
 	outcome := pipeline.Run(ctx, options, a.display)
 	a.display.Outcome(outcome)
+	a.publishRun(outcome)
 	if err := a.print(outcome.Report, outcome.Report.Verdict()+"\n"); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/display/actions"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 )
 
@@ -23,6 +24,7 @@ type Display struct {
 	size   func() (width, height int)
 	colour bool
 	stop   chan struct{}
+	github github
 
 	mu      sync.Mutex
 	running []*runningStage
@@ -33,7 +35,9 @@ type Display struct {
 // New returns a Display that is live if out is a terminal. Close it.
 func New(out *os.File) *Display {
 	d := &Display{out: out, stop: make(chan struct{})}
-	if fd := int(out.Fd()); term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" {
+	if actions.Running() {
+		d.github.log = actions.NewLog(out)
+	} else if fd := int(out.Fd()); term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" {
 		d.colour = os.Getenv("NO_COLOR") == ""
 		d.size = func() (int, int) {
 			if width, height, err := term.GetSize(fd); err == nil && width > 0 {
@@ -47,7 +51,10 @@ func New(out *os.File) *Display {
 }
 
 // Close stops the live lines.
-func (d *Display) Close() { close(d.stop) }
+func (d *Display) Close() {
+	d.Unfold()
+	close(d.stop)
+}
 
 func (d *Display) animate() {
 	ticker := time.NewTicker(redrawInterval)
@@ -78,7 +85,9 @@ func (d *Display) write(lines string) {
 		live := d.liveLines(time.Now())
 		lines, d.drawn = lines+strings.Join(live, ""), len(live)
 	}
-	if lines != "" {
+	if d.github.log != nil {
+		d.github.log.Write("", lines)
+	} else if lines != "" {
 		_, _ = io.WriteString(d.out, lines)
 	}
 }

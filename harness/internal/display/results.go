@@ -18,6 +18,7 @@ const messageLines = 40
 
 // Planned says what is tested.
 func (d *Display) Planned(plan *pipeline.Plan) {
+	d.noteDirs(plan.Workspace)
 	subject := plan.Subject
 	origin := "the release " + plan.Source
 	if !plan.Workspace.Released {
@@ -59,11 +60,12 @@ func (d *Display) SpecEnded(spec report.Spec) {
 	if spec.ClosedGap != "" {
 		text += fmt.Sprintf("    known gap %s is closed\n", oneLine(spec.ClosedGap))
 	}
-	d.write(text)
+	d.writeProgress(text, spec.State == report.SpecFailed)
 }
 
 // Outcome shows why a run failed, and what it left.
 func (d *Display) Outcome(outcome pipeline.Outcome) {
+	d.annotate(outcome.Report)
 	for _, diagnosis := range outcome.Report.Diagnosis {
 		d.diagnosis(diagnosis)
 	}
@@ -78,7 +80,9 @@ func (d *Display) Outcome(outcome pipeline.Outcome) {
 // Failure shows an error, and returns who is to blame.
 func (d *Display) Failure(err error) fault.Blame {
 	explained := fault.Explain(err)
-	d.diagnosis(report.Diagnosis{Cause: explained.Error(), Evidence: explained.Evidence, Fix: explained.Fix})
+	diagnosis := report.Diagnosis{Cause: explained.Error(), Evidence: explained.Evidence, Fix: explained.Fix}
+	d.annotate(&report.Report{Diagnosis: []report.Diagnosis{diagnosis}})
+	d.diagnosis(diagnosis)
 	return explained.Blame
 }
 

@@ -30,15 +30,16 @@ type runningStage struct {
 func (d *Display) StageStarted(stage string) {
 	d.mu.Lock()
 	d.running = append(d.running, &runningStage{name: stage, started: time.Now(), logged: time.Now()})
+	d.enterPhase(stage)
 	d.mu.Unlock()
 	if d.size == nil {
-		d.Line("%-9s %s", "start", stage)
+		d.writeProgress(fmt.Sprintf("%-9s %s\n", "start", oneLine(stage)), false)
 	}
 }
 
 // StageNote shows what a stage is doing, or why.
 func (d *Display) StageNote(stage, text string) {
-	d.write(d.paint(faint, fmt.Sprintf("%-9s %s: %s", "", oneLine(stage), oneLine(text))) + "\n")
+	d.writeProgress(d.paint(faint, fmt.Sprintf("%-9s %s: %s", "", oneLine(stage), oneLine(text)))+"\n", false)
 }
 
 // StageBytes shows how far a stage's transfer is.
@@ -73,7 +74,7 @@ func (d *Display) StageEnded(stage report.Stage) {
 	if stage.BytesSent > 0 {
 		line += fmt.Sprintf("  %s sent, %s already there", size(stage.BytesSent), size(stage.BytesSkipped))
 	}
-	d.write(line + "\n")
+	d.writeProgress(line+"\n", stage.Result == report.StageFailed)
 }
 
 // Stage shows work that is not part of a run as one stage.

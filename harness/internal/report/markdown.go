@@ -14,8 +14,11 @@ const (
 	maxInlineBytes  = 1 << 10
 )
 
-func renderMarkdown(r *Report) ([]byte, error) {
-	return []byte(fmt.Sprintf("# %s\n\nTested %s.\n", inline(r.Verdict()), inline(r.byline())) +
+func renderMarkdown(r *Report) ([]byte, error) { return []byte(r.Markdown()), nil }
+
+// Markdown returns the text of summary.md.
+func (r *Report) Markdown() string {
+	return fmt.Sprintf("# %s\n\nTested %s.\n", inline(r.Verdict()), inline(r.byline())) +
 		section("Diagnosis", "", r.Diagnosis, diagnosisItem) +
 		section("Failed specs", "", r.specsIn(SpecFailed), failureItem) +
 		section("Known gaps", header("Suite", "Spec", "Reason"), r.specsIn(SpecKnownGap), messageRow) +
@@ -27,8 +30,7 @@ func renderMarkdown(r *Report) ([]byte, error) {
 			return row(s.Name, string(s.Result), duration(s.Start), duration(s.Seconds), transfer(s))
 		}) +
 		section("Images", header("Image", "Reference", "ID", "Seen running"), r.Images, imageRow) +
-		section("Stand-ins", header("Wanted", "Used"), r.Substitutions, func(s Substitution) string { return row(s.Wanted, s.Used) }),
-	), nil
+		section("Stand-ins", header("Wanted", "Used"), r.Substitutions, func(s Substitution) string { return row(s.Wanted, s.Used) })
 }
 
 // section renders as many items as fit, and nothing at all if there are none.

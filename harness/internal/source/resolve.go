@@ -63,6 +63,12 @@ func Resolve(ctx context.Context, request Request) (*Workspace, error) {
 	return w, nil
 }
 
+// Config returns the config that Resolve would start from. It fetches and writes nothing.
+func (r Request) Config() (*config.Config, error) {
+	chosen, err := r.choose()
+	return chosen.config, err
+}
+
 func (w *Workspace) useRelease(ctx context.Context, release string) (err error) {
 	name := w.Config.Subject.Module
 	if name == "" {

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/display/actions"
+	"github.com/trainyard-ci/trainyard/harness/internal/load"
+	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+)
+
+// publish gives a step of GitHub Actions outputs and a summary. Failing to does not change the verdict.
+func (a *app) publish(outputs map[string]string, summary string) {
+	err := actions.SetOutputs(outputs)
+	if summary != "" {
+		err = errors.Join(err, actions.AddSummary(summary))
+	}
+	if err != nil {
+		a.display.Line("could not tell GitHub Actions the result: %v", err)
+	}
+}
+
+func (a *app) publishRun(outcome pipeline.Outcome) {
+	outputs := map[string]string{"result": string(outcome.Report.Result), "verdict": outcome.Report.Verdict()}
+	if len(outcome.Clusters) > 0 {
+		outputs["kubeconfig"] = outcome.Clusters[0].Kubeconfig
+	}
+	a.publish(outputs, outcome.Report.Markdown())
+}
+
+func (a *app) publishLoad(sources []string, result load.Result) {
+	var summary strings.Builder
+	fmt.Fprintf(&summary, "### Loaded %s\n\n| Node | Sent | Skipped |\n| --- | ---: | ---: |\n", report.MarkdownText(strings.Join(sources, ", ")))
+	row := func(name string, sent, skipped int64) {
+		fmt.Fprintf(&summary, "| %s | %s | %s |\n", name, units.HumanSize(float64(sent)), units.HumanSize(float64(skipped)))
+	}
+	var sent, skipped int64
+	for _, node := range result.Nodes {
+		row(report.MarkdownText(node.Name), node.BytesSent, node.BytesSkipped)
+		sent, skipped = sent+node.BytesSent, skipped+node.BytesSkipped
+	}
+	row("**All**", sent, skipped)
+	a.publish(map[string]string{"bytes-sent": strconv.FormatInt(sent, 10), "bytes-skipped": strconv.FormatInt(skipped, 10)}, summary.String())
+}
