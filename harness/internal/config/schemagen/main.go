@@ -1,0 +1,50 @@
+// Command schemagen writes the JSON Schema of e2e.yaml, from package config's types and comments.
+// It runs in its own folder.
+package main
+
+//go:generate go run .
+
+import (
+	"encoding/json"
+	"log"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/invopop/jsonschema"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+)
+
+const schemaFile = "../../../../e2e.schema.json"
+
+func main() {
+	schema, err := generate()
+	if err == nil {
+		err = os.WriteFile(schemaFile, schema, 0o644)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func generate() ([]byte, error) {
+	reflector := jsonschema.Reflector{Anonymous: true, Mapper: describeDuration}
+	own := reflect.TypeFor[config.Config]().PkgPath() + "/schemagen"
+	if err := reflector.AddGoComments(own, "..", jsonschema.WithFullComment()); err != nil {
+		return nil, err
+	}
+	for key, comment := range reflector.CommentMap {
+		reflector.CommentMap[key] = strings.Join(strings.Fields(comment), " ")
+	}
+	schema := fitToLoader(reflector.Reflect(&config.Config{}).Definitions)
+	text, err := json.MarshalIndent(schema, "", "  ")
+	return append(text, '\n'), err
+}
+
+func describeDuration(t reflect.Type) *jsonschema.Schema {
+	if t != reflect.TypeFor[config.Duration]() {
+		return nil
+	}
+	return &jsonschema.Schema{Type: "string", Pattern: `^(\d*\.?\d+(ns|us|µs|ms|s|m|h))+$`}
+}
