@@ -21,6 +21,7 @@ var layers = [][]string{
 	{"harness/testenv"},
 	{"harness"},
 	internal("display"),
+	internal("scaffold"),
 	internal("backport"),
 	internal("pipeline"),
 	internal("cluster", "build", "load", "deploy", "specrun", "diagnose", "bootstrap", "parity"),

@@ -13,11 +13,12 @@ import (
 	"github.com/trainyard-ci/trainyard/suites/multikueue"
 	"github.com/trainyard-ci/trainyard/suites/profiles"
 	"github.com/trainyard-ci/trainyard/suites/pytorch"
+	"github.com/trainyard-ci/trainyard/suites/smoke"
 )
 
 func main() {
 	os.Exit(cli.Main(cli.Program{
-		Suites:         []testenv.Suite{jax.Suite, pytorch.Suite, managedby.Suite, multikueue.Suite, gang.Suite, install.Suite},
+		Suites:         []testenv.Suite{jax.Suite, pytorch.Suite, managedby.Suite, multikueue.Suite, gang.Suite, install.Suite, smoke.Suite},
 		Profiles:       profiles.FS,
 		DefaultProfile: profiles.Default,
 	}))

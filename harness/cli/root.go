@@ -61,6 +61,7 @@ wrong, 3 the machine is at fault, 130 interrupted.`,
 		newParityCommand(a),
 		newReportCommand(a),
 		newNodeImageCommand(a),
+		newInitCommand(a),
 		newVersionCommand(a),
 	)
 	a.addCompletions(root)

@@ -24,6 +24,9 @@ type Suite struct {
 // Param returns one of the suite's params in the config, or "".
 func Param(name string) string { return session.Current().Params[name] }
 
+// SourceDir returns the root of the code under test. A suite must not write there.
+func SourceDir() string { return session.Current().SourceDir }
+
 // Image returns the reference, on the nodes, of one of the suite's images.
 func Image(name string) string {
 	ginkgo.GinkgoHelper()

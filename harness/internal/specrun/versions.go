@@ -20,7 +20,7 @@ func (r *suiteRun) session() (*session.Session, error) {
 		return nil, err
 	}
 	return &session.Session{
-		Suite: r.name, Params: cfg.Suites[r.name].Params, Timeouts: cfg.Timeouts,
+		Suite: r.name, Params: cfg.Suites[r.name].Params, Timeouts: cfg.Timeouts, SourceDir: r.Workspace.Dir,
 		Clusters: r.Clusters, Images: r.Images, Installs: r.Installs, Artifacts: r.Artifacts,
 		Gaps: gaps, Unsupported: unsupported,
 		Focus: r.options.Focus, LabelFilter: r.options.LabelFilter, Procs: r.options.Procs,

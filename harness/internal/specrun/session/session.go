@@ -30,6 +30,8 @@ type Session struct {
 	Images   map[string]Image
 	// Installs is nil unless the suite installs components itself.
 	Installs *Installs
+	// SourceDir is the root of the code under test.
+	SourceDir string
 	// Artifacts is the report's folder.
 	Artifacts string
 	Timeouts  config.Timeouts

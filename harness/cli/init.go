@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/scaffold"
+)
+
+func newInitCommand(a *app) *cobra.Command {
+	var options scaffold.Options
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Write a first e2e.yaml for a kubebuilder-style repository; needs no engine",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Offline = a.offline
+			result, err := scaffold.Write(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			text := "wrote " + result.File + "\n"
+			for _, decision := range result.Decisions {
+				text += "to decide: " + decision + "\n"
+			}
+			return a.print(result, report.Printable(text)+"next: e2e-runner run\n")
+		},
+	}
+	cmd.Flags().StringVar(&options.Dir, "source", "", "`DIR` of the operator's go.mod (default: this folder)")
+	cmd.Flags().BoolVar(&options.Force, "force", false, "replace an e2e.yaml that is there")
+	return cmd
+}
