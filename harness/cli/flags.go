@@ -7,7 +7,6 @@ import (
 	"github.com/distribution/reference"
 	"github.com/spf13/cobra"
 
-	"github.com/trainyard-ci/trainyard/harness/internal/build"
 	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
@@ -15,11 +14,8 @@ import (
 )
 
 const (
-	// nodeRegistry serves Kind's node images, which every run with a registry needs.
-	nodeRegistry      = "registry-1.docker.io"
-	defaultStoreLimit = 20e9
-	mostWorkers       = 32
-	mostProcs         = 64
+	mostWorkers = 32
+	mostProcs   = 64
 )
 
 // sharedFlags are the same on every command that reads a config, so that one set of flags serves
@@ -36,7 +32,7 @@ func addSharedFlags(cmd *cobra.Command) *sharedFlags {
 	s := &sharedFlags{builder: choiceValue{choices: []string{"go", "dockerfile"}}}
 	s.install = choiceValue{value: deploy.Kustomize, choices: []string{deploy.Kustomize, deploy.Helm}}
 	o, flags := &s.options, cmd.Flags()
-	o.StoreLimit = defaultStoreLimit
+	o.StoreLimit = pipeline.DefaultStoreLimit
 	flags.SortFlags = false
 	flags.StringVar(&o.Source.Dir, "source", "", "`DIR` of the code under test (default: this repository if it has a config or a profile, else a release)")
 	flags.StringVar(&o.Source.ConfigFile, "config", "", "config `FILE` (default: e2e.yaml in the code under test)")
@@ -95,9 +91,8 @@ func (s *sharedFlags) resolveForWork(a *app, cmd *cobra.Command, suites []string
 		return options, err
 	}
 	options.Offline = a.offline
-	// On a hosted runner a name that does not resolve is an outage, which must not pass on stand-ins.
-	if !cmd.Flags().Changed("offline") && os.Getenv("GITHUB_ACTIONS") != "true" && !build.RegistryResolves(cmd.Context(), nodeRegistry) {
-		a.display.Line("%s does not resolve: going offline", nodeRegistry)
+	if !cmd.Flags().Changed("offline") && pipeline.LacksRegistry(cmd.Context()) {
+		a.display.Line("%s does not resolve: going offline", pipeline.NodeRegistry)
 		options.Offline = true
 	}
 	return options, nil

@@ -37,6 +37,8 @@ type Options struct {
 	MustExist bool
 	// SetUpOnly stops before the suites.
 	SetUpOnly bool
+	// held is set by Hold.
+	held bool
 
 	// Install is the preferred method: deploy.Kustomize, which is the default, or deploy.Helm.
 	Install string

@@ -29,6 +29,8 @@ type site struct {
 	podNodes []engine.Node
 	loader   *load.Loader
 	unlock   func()
+	// dismissGuard is set for a cluster that must go when the process does.
+	dismissGuard func()
 
 	mu sync.Mutex
 	// loads holds, by reference, the images that are on the nodes or on their way.
@@ -78,6 +80,9 @@ func (r *run) bringUp(ctx context.Context, s *site) (err error) {
 			if s.unlock, err = takeTurn(ctx, r.options.Source.CacheDir, s.name); err != nil {
 				return err
 			}
+		}
+		if err := r.guard(s); err != nil {
+			return err
 		}
 		if takeAsItIs {
 			s.cluster, err = r.clusters.Find(ctx, s.name)

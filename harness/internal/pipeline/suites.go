@@ -18,6 +18,9 @@ func (p *Plan) chooseSuites(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	if options.held {
+		return p.chooseHeldSuites(names)
+	}
 	listed, err := specrun.List(ctx, p.Workspace, specOptions(options, names))
 	if err != nil {
 		return err

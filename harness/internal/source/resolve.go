@@ -145,6 +145,10 @@ func (r Request) discoverConfig() (choice, error) {
 			return chosen, err
 		}
 	}
+	if r.DefaultProfile == "" {
+		return choice{}, fault.Usage("there is no %s in %s, or above it in a git repository", configName, r.WorkDir).
+			WithFix("Write one with e2e-runner init, or name the folder that has it.")
+	}
 	return r.loadProfile(r.DefaultProfile)
 }
 

@@ -1,0 +1,98 @@
+// Package harness gives a project's own go test a Kind cluster on which the images of its e2e.yaml
+// are built and loaded, and its components are deployed and ready.
+//
+// Call [Start] from a test or from Ginkgo, or hand [Setup] and [Finish] to e2e-framework.
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/display"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun"
+)
+
+// Cluster is the config's cluster "main", ready for tests.
+type Cluster struct {
+	// Kubeconfig is the path of a file for this cluster alone.
+	Kubeconfig string
+	// Config is for making clients.
+	Config *rest.Config
+
+	image func(name string) string
+	stop  func() error
+}
+
+// Start sets up a cluster and returns once every component is ready. ctx limits only that work.
+// After an error there is nothing to stop.
+//
+// If the process ends without Stop, as after a panic, a timeout of go test or a signal, the cluster
+// is deleted all the same. Start handles no signal itself.
+//
+// In a test that e2e-runner runs as a suite's command, Start returns that run's cluster.
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	cluster := &Cluster{Kubeconfig: specrun.GivenKubeconfig(config.MainCluster), image: specrun.GivenImage}
+	if cluster.Kubeconfig == "" {
+		if err := cluster.create(ctx, options); err != nil {
+			return nil, explain(err)
+		}
+	}
+	client, err := kube.Connect(cluster.Kubeconfig)
+	if err != nil {
+		return nil, errors.Join(err, cluster.Stop())
+	}
+	cluster.Config = client.REST
+	return cluster, nil
+}
+
+func (c *Cluster) create(ctx context.Context, options Options) error {
+	log := display.Plain(cmp.Or[io.Writer](options.Log, os.Stderr))
+	resolved, err := options.resolve(ctx)
+	if err != nil {
+		return err
+	}
+	held, err := pipeline.Hold(ctx, resolved, log)
+	if err != nil {
+		return err
+	}
+	c.Kubeconfig, c.stop = held.Kubeconfig, held.Release
+	c.image = func(name string) string { return held.Images[name] }
+	return nil
+}
+
+// Image returns the reference on the nodes of an image in the config, or "" if the chosen suites
+// do not need it.
+func (c *Cluster) Image(name string) string { return c.image(name) }
+
+// Stop deletes the cluster, unless it is kept or is e2e-runner's. It may be called again, and on nil.
+func (c *Cluster) Stop() error {
+	if c == nil || c.stop == nil {
+		return nil
+	}
+	return explain(c.stop())
+}
+
+// explain puts a failure's evidence and fix into its message, which is all that a test prints.
+func explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	explained := fault.Explain(err)
+	if explained.Evidence != "" {
+		err = fmt.Errorf("%w\n%s", err, explained.Evidence)
+	}
+	if explained.Fix != "" {
+		err = fmt.Errorf("%w\nfix: %s", err, explained.Fix)
+	}
+	return err
+}

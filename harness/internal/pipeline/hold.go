@@ -1,0 +1,88 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+)
+
+// Held is a run that has been set up for tests in this process.
+type Held struct {
+	// Kubeconfig is the path of the main cluster's.
+	Kubeconfig string
+	// Images are references on the nodes, by their names in the config.
+	Images map[string]string
+	// Release tears the run down. Further calls return the same result.
+	Release func() error
+}
+
+// held keeps each run reachable until its release, since its locks last only as long as their files.
+var held sync.Map
+
+// Hold sets up what the chosen suites need, for a caller that brings its own tests. It never runs
+// the current program again, as listing compiled specs would. After an error nothing is left but
+// kept clusters. The others are deleted even if the process dies, so Options.Cluster is not used.
+func Hold(ctx context.Context, options Options, observer Observer) (*Held, error) {
+	options.SetUpOnly, options.held, options.Cluster = true, true, ""
+	r := &run{options: options, record: newRecorder(options, observer, time.Now())}
+	held.Store(r, nil)
+	release := sync.OnceValue(func() error {
+		defer held.Delete(r)
+		_, err := r.tearDown(context.WithoutCancel(ctx))
+		for _, s := range r.sites {
+			// After a failure the guard stays, to try again when the process ends.
+			if s.dismissGuard != nil && err == nil {
+				s.dismissGuard()
+			}
+		}
+		return err
+	})
+	err := r.execute(ctx)
+	if err == nil && len(r.waves) > 1 {
+		err = fault.Machine("the images of suites %s do not fit the nodes together", strings.Join(r.plan.Suites, ", ")).WithFix("Name fewer suites.")
+	}
+	if err != nil {
+		return nil, errors.Join(err, release())
+	}
+	result := &Held{Kubeconfig: r.sites[0].cluster.Kubeconfig, Images: map[string]string{}, Release: release}
+	for name, built := range r.images.built {
+		result.Images[name] = built.value.Reference
+	}
+	return result, nil
+}
+
+// chooseHeldSuites takes the named suites for what they need. In a config that has none, it makes
+// one of every component and image.
+func (p *Plan) chooseHeldSuites(names []string) error {
+	c := p.Workspace.Config
+	if len(c.Suites) == 0 {
+		names = []string{config.AllSuites}
+		c.Suites = map[string]config.Suite{config.AllSuites: {
+			Components: slices.Sorted(maps.Keys(c.Components)), Images: slices.Sorted(maps.Keys(c.Images)),
+		}}
+	}
+	usesMain := func(name string) bool {
+		_, used := componentsByCluster(c.Suites[name])[config.MainCluster]
+		return used
+	}
+	if !slices.ContainsFunc(names, usesMain) {
+		return fault.Usage("%s has no chosen suite that can run and that uses the cluster %s", c.Name, config.MainCluster)
+	}
+	p.Suites = names
+	return nil
+}
+
+// guard makes sure that a held run's cluster goes when the process does.
+func (r *run) guard(s *site) (err error) {
+	if r.options.held && !r.options.Keep {
+		s.dismissGuard, err = r.clusters.Guard(s.name)
+	}
+	return err
+}

@@ -1,0 +1,71 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+)
+
+// Options say what to set up. The zero value finds the e2e.yaml of the repository around the test.
+//
+// What differs from run to run comes from the environment, as for e2e-runner: E2E_KEEP,
+// E2E_OFFLINE, E2E_KUBERNETES, E2E_NODE_IMAGE and E2E_CACHE_DIR.
+type Options struct {
+	// Source is the folder of the code under test.
+	Source string
+	// Config is the config file, if it is not the e2e.yaml in Source.
+	Config string
+	// Suites name the config's suites whose images and components are wanted. None of them is run.
+	// The default is the config's default suites or, if it has no suite, all that it describes.
+	Suites []string
+	// Profiles holds the built-in profiles, for a config that extends one or a repository that one
+	// recognises. Pass FS of package suites/profiles.
+	Profiles fs.FS
+	// Log gets a line for each step. The default is standard error.
+	Log io.Writer
+}
+
+func (o Options) resolve(ctx context.Context) (resolved pipeline.Options, err error) {
+	resolved = pipeline.Options{
+		Source: source.Request{Dir: o.Source, ConfigFile: o.Config, Profiles: o.Profiles},
+		Suites: o.Suites, Kubernetes: setting("E2E_KUBERNETES"), NodeImage: setting("E2E_NODE_IMAGE"),
+		StoreLimit: pipeline.DefaultStoreLimit,
+	}
+	if o.Profiles == nil {
+		resolved.Source.Profiles = embed.FS{}
+	}
+	if resolved.Keep, err = isOn("E2E_KEEP"); err != nil {
+		return resolved, err
+	}
+	if resolved.Offline, err = isOn("E2E_OFFLINE"); err != nil {
+		return resolved, err
+	}
+	if setting("E2E_OFFLINE") == "" {
+		resolved.Offline = pipeline.LacksRegistry(ctx)
+	}
+	if resolved.Source.WorkDir, err = os.Getwd(); err != nil {
+		return resolved, err
+	}
+	resolved.Source.CacheDir, err = cachedir.Root()
+	return resolved, err
+}
+
+func setting(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
+
+func isOn(variable string) (bool, error) {
+	on, err := strconv.ParseBool(cmp.Or(setting(variable), "false"))
+	if err != nil {
+		return false, fault.Usage("%s is %q, which is neither true nor false", variable, setting(variable))
+	}
+	return on, nil
+}
