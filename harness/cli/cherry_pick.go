@@ -20,7 +20,7 @@ import (
 
 // notForCherryPick are the shared flags that would test something other than the branch, or let one
 // run see what another left.
-var notForCherryPick = []string{"release", "cluster", "keep"}
+var notForCherryPick = []string{"release", "cluster", "keep", "shard", "durations", "kubeconfig", "registry"}
 
 type cherryPickFlags struct {
 	*sharedFlags

@@ -1,18 +1,25 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
 
 func newDownCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "down", Short: "Delete the kept cluster", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "down", Short: "Delete the kept cluster, or remove what runs have left on an existing one", Args: cobra.NoArgs}
 	flags := addSharedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options, err := flags.resolve(a, cmd, nil)
 		if err != nil {
 			return err
+		}
+		if options.Kubeconfig != "" {
+			return a.withdraw(cmd.Context(), options.Kubeconfig)
 		}
 		deleted, err := pipeline.Down(cmd.Context(), options)
 		if err != nil {
@@ -28,4 +35,16 @@ func newDownCommand(a *app) *cobra.Command {
 		return a.print(map[string]any{"deleted": deleted}, text)
 	}
 	return cmd
+}
+
+func (a *app) withdraw(ctx context.Context, kubeconfig string) error {
+	removed, err := pipeline.Withdraw(progress.WithStage(ctx, "down", a.display), kubeconfig)
+	if err != nil {
+		return err
+	}
+	text := ""
+	for _, name := range removed {
+		text += "removed component " + name + "\n"
+	}
+	return a.print(map[string]any{"removed": append([]string{}, removed...)}, cmp.Or(text, "nothing to remove\n"))
 }

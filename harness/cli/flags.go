@@ -57,6 +57,7 @@ func addSharedFlags(cmd *cobra.Command) *sharedFlags {
 	flags.IntVar(&o.Procs, "procs", 1, "specs to run at once")
 	flags.BoolVar(&o.Strict, "strict", false, "fail on known gaps")
 	flags.StringVar(&o.Artifacts, "artifacts", "", "`DIR` for reports and logs (default: a new folder in the cache)")
+	addScaleFlags(flags, o)
 	return s
 }
 
@@ -72,6 +73,9 @@ func (s *sharedFlags) resolve(a *app, cmd *cobra.Command, suites []string) (opti
 	}
 	if options.Procs < 1 || options.Procs > mostProcs {
 		return options, fault.Usage("--procs %d is not between 1 and %d", options.Procs, mostProcs)
+	}
+	if err := checkScaleFlags(cmd.Flags(), &options, cmd.Name() != "down"); err != nil {
+		return options, err
 	}
 	if options.Images, err = parseImages(s.images); err != nil {
 		return options, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
 )
 
 func newPlanCommand(a *app) *cobra.Command {
@@ -31,7 +32,14 @@ func describePlan(plan *pipeline.Plan) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(verb, name, detail string) { _, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", verb, name, detail) }
+	if shard := plan.Shard; shard != nil {
+		row("shard", fmt.Sprintf("%d/%d", shard.Index, shard.Count), "of split "+shard.Split)
+	}
 	for _, cluster := range plan.Clusters {
+		if plan.Registry != "" {
+			row("cluster", cluster.Key, "an existing one, which pulls from "+plan.Registry)
+			continue
+		}
 		image := cmp.Or(cluster.NodeImage, "a stand-in node image for Kubernetes "+cluster.Kubernetes)
 		if cluster.KindConfig != "" {
 			image += ", as in " + cluster.KindConfig
@@ -56,6 +64,11 @@ func describePlan(plan *pipeline.Plan) string {
 			detail = fmt.Sprintf("%q", command.Run)
 		}
 		row("test", name, detail)
+		for _, assigned := range cmp.Or(plan.Shard, &report.Shard{}).Assigned {
+			if assigned.Suite == name && assigned.Name != "" {
+				row("", "", assigned.Name)
+			}
+		}
 	}
 	for _, spec := range plan.Skipped {
 		row("skip", spec.Suite, spec.Name+": "+spec.Message)

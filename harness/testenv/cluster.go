@@ -29,7 +29,8 @@ type Cluster struct {
 	// so don't call that from two goroutines.
 	Client klient.Client
 
-	kube *kube.Client
+	kube      *kube.Client
+	described session.Cluster
 	// dumpedTo is the last folder that got the logs of the controllers.
 	dumpedTo string
 }
@@ -52,7 +53,7 @@ func NamedCluster(name string) *Cluster {
 	if !ok {
 		ginkgo.Fail(fmt.Sprintf("this run has no cluster %q: add it to the suite's clusters in the config", name))
 	}
-	cluster := &Cluster{Name: name, Nodes: found.Nodes, InternalKubeconfig: found.InternalKubeconfig}
+	cluster := &Cluster{Name: name, Nodes: found.Nodes, InternalKubeconfig: found.InternalKubeconfig, described: found}
 	var err error
 	cluster.kube, err = kube.Connect(found.Kubeconfig)
 	must(err, "connect to cluster %s", name)

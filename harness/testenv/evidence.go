@@ -115,7 +115,7 @@ func (c *Cluster) controllerNamespaces(ctx context.Context, matches func(corev1.
 	var namespaces []string
 	for _, deployment := range list.Items {
 		name := deployment.Namespace
-		if session.IsSystemNamespace(name) || isSpecNamespace(name) || slices.Contains(namespaces, name) {
+		if !c.described.IsEvidence(name) || isSpecNamespace(name) || slices.Contains(namespaces, name) {
 			continue
 		}
 		if slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, matches) {

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/e2e-framework/klient/k8s"
-)
 
-// namespacePrefix starts the name of each spec's namespace.
-const namespacePrefix = "e2e-spec-"
+	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
+)
 
 // Namespace is a spec's own namespace.
 type Namespace struct {
@@ -26,7 +26,7 @@ type Namespace struct {
 // cleaned up.
 func (c *Cluster) NewNamespace(ctx context.Context) *Namespace {
 	ginkgo.GinkgoHelper()
-	return c.newNamespace(ctx, namespacePrefix+rand.String(6))
+	return c.newNamespace(ctx, session.SpecNamespacePrefix+rand.String(6))
 }
 
 // Mirror is NewNamespace on another cluster, with this one's name.
@@ -40,7 +40,11 @@ func (c *Cluster) newNamespace(ctx context.Context, name string) *Namespace {
 	n := &Namespace{Name: name, Cluster: c}
 	// Clean-up runs in reverse: once the namespace is terminating, nothing can replace the pods.
 	ginkgo.DeferCleanup(n.deletePods)
-	c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if c.described.Shared != nil {
+		namespace.Labels = map[string]string{deploy.SpecNamespaceLabel: "true"}
+	}
+	c.Create(ctx, namespace)
 	ginkgo.DeferOnFailure(n.saveEvidence)
 
 	// Until it exists, pods are refused and their controllers back off.
@@ -49,7 +53,7 @@ func (c *Cluster) newNamespace(ctx context.Context, name string) *Namespace {
 	return n
 }
 
-func isSpecNamespace(name string) bool { return strings.HasPrefix(name, namespacePrefix) }
+func isSpecNamespace(name string) bool { return strings.HasPrefix(name, session.SpecNamespacePrefix) }
 
 // deletePods frees the nodes at once. Kubernetes starts to empty a namespace only after seconds.
 func (n *Namespace) deletePods(ctx context.Context) {

@@ -3,6 +3,7 @@ package testenv
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
@@ -64,6 +65,7 @@ func (c *Cluster) wait(ctx context.Context, what string, done func() bool, names
 func (c *Cluster) diagnose(ctx context.Context, namespaces []string) error {
 	// An API error here says nothing about the pods, and the wait's own calls will meet it too.
 	controllers, _ := c.controllerNamespaces(ctx, runsOurImage)
+	controllers = slices.DeleteFunc(controllers, func(name string) bool { return !c.described.Owns(name) })
 	for _, namespace := range append(controllers, namespaces...) {
 		if problem := diagnose.Pods(ctx, c.kube, namespace); problem != nil {
 			return problem

@@ -29,7 +29,11 @@ type Options struct {
 	Workspace *source.Workspace
 	Store     *store.Store
 	Engine    *engine.Engine
-	Offline   bool
+	// NoEngine says why Engine is nil, which only a Dockerfile minds.
+	NoEngine error
+	// Arch is the nodes' GOARCH, if that is not the engine's.
+	Arch    string
+	Offline bool
 	// Builder chooses where an image has both recipes: "go", which is the default, or "dockerfile".
 	Builder string
 	// Overrides map an image's name to a reference that is used in place of building it.
@@ -65,8 +69,11 @@ type Builder struct {
 	lending sync.Mutex
 }
 
-// New returns a Builder for the architecture of the engine.
+// New returns a Builder for the architecture of the nodes.
 func New(options Options) *Builder {
+	if options.Arch != "" {
+		return newBuilder(options, options.Arch)
+	}
 	return newBuilder(options, options.Engine.Arch())
 }
 

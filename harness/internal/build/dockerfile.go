@@ -39,6 +39,9 @@ func (b *Builder) buildDockerfile(ctx context.Context, recipe *config.Dockerfile
 	if err != nil {
 		return Image{}, err
 	}
+	if b.options.NoEngine != nil {
+		return Image{}, fmt.Errorf("%s needs an engine: %w", build.title, b.options.NoEngine)
+	}
 	if err := b.findFrontend(ctx, build); err != nil {
 		return Image{}, err
 	}

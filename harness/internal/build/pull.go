@@ -75,6 +75,9 @@ func notInDocker(ref string) *fault.Error {
 }
 
 func (b *Builder) fromDocker(ctx context.Context, ref string) (image Image, found bool, err error) {
+	if b.options.NoEngine != nil {
+		return Image{}, false, nil
+	}
 	id, found, err := b.options.Engine.ImageID(ctx, ref)
 	if err != nil || !found {
 		return Image{}, false, err

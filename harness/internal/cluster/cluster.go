@@ -66,12 +66,13 @@ func (c *Cluster) PodNodes(ctx context.Context) ([]engine.Node, error) {
 	}
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(container engine.Node) bool {
 		return !slices.ContainsFunc(list.Items, func(node corev1.Node) bool {
-			return node.Name == container.Name && takesPods(node)
+			return node.Name == container.Name && TakesPods(node)
 		})
 	}), nil
 }
 
-func takesPods(node corev1.Node) bool {
+// TakesPods says that a pod with no tolerations can be scheduled on the node.
+func TakesPods(node corev1.Node) bool {
 	return !node.Spec.Unschedulable && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 		passing := taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable
 		return !passing && taint.Effect != corev1.TaintEffectPreferNoSchedule

@@ -43,7 +43,7 @@ func TestTakesPods(t *testing.T) {
 		{tainted("busy", corev1.TaintEffectPreferNoSchedule), true},
 		{tainted(corev1.TaintNodeNotReady, corev1.TaintEffectNoSchedule), true},
 	} {
-		if got := takesPods(corev1.Node{Spec: test.spec}); got != test.want {
+		if got := TakesPods(corev1.Node{Spec: test.spec}); got != test.want {
 			t.Errorf("%+v: got %t, want %t", test.spec, got, test.want)
 		}
 	}

@@ -68,8 +68,9 @@ func (o *overrides) apply(objects []*unstructured.Unstructured, required []strin
 				image = o.used[name].Reference
 				holder["image"] = image
 			}
-			if _, hasPolicy := holder["imagePullPolicy"]; (isContainer || hasPolicy) && len(namesOf(image, o.used)) > 0 {
-				holder["imagePullPolicy"] = "Never"
+			_, hasPolicy := holder["imagePullPolicy"]
+			if names := namesOf(image, o.used); (isContainer || hasPolicy) && len(names) > 0 {
+				holder["imagePullPolicy"] = o.used[names[0]].pullPolicy()
 			}
 		})
 	}

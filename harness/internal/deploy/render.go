@@ -45,6 +45,17 @@ type Image struct {
 	ID string
 	// Digest is that of its manifest in a registry, if it came from one.
 	Digest string
+	// Pulled says that the nodes get it from a registry.
+	Pulled bool
+}
+
+// pullPolicy keeps a node from looking elsewhere for an image that was loaded. A pulled one has a
+// tag that follows from its content, so any copy will do.
+func (i Image) pullPolicy() string {
+	if i.Pulled {
+		return "IfNotPresent"
+	}
+	return "Never"
 }
 
 // Manifests is a rendered component. Installing does not change it.

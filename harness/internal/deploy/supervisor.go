@@ -27,8 +27,8 @@ func (s *supervisor) Adjust(ctx context.Context, object *unstructured.Unstructur
 	preferLoaded([]*unstructured.Unstructured{object}, s.manifests.images)
 	for _, container := range containersOf(object) {
 		image, _ := container["image"].(string)
-		if policy := container["imagePullPolicy"]; policy != "IfNotPresent" && len(namesOf(image, s.manifests.images)) > 0 {
-			container["imagePullPolicy"] = "Never"
+		if names := namesOf(image, s.manifests.images); container["imagePullPolicy"] != "IfNotPresent" && len(names) > 0 {
+			container["imagePullPolicy"] = s.manifests.images[names[0]].pullPolicy()
 		}
 	}
 	if s.manifests.origin.request.AsShipped {

@@ -44,7 +44,7 @@ func chartValues(request Request) (map[string]any, error) {
 	for name, image := range request.Images {
 		fillIn(values, name, image)
 		if key := spec.Images[name].PullPolicy; key != "" {
-			values = helm.Merge(values, valueAt(key, "Never"))
+			values = helm.Merge(values, valueAt(key, image.pullPolicy()))
 		}
 	}
 	if match := placeholder.FindStringSubmatch(fmt.Sprint(values)); match != nil {

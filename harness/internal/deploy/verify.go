@@ -55,7 +55,7 @@ func (r *rollout) verifyContainer(ctx context.Context, pod *corev1.Pod, containe
 	if running == want.ID || isRepoDigest && manifest == want.Digest {
 		return nil, nil
 	}
-	if !isRepoDigest {
+	if named, _, _ := strings.Cut(running, "@"); !isRepoDigest || want.Pulled && named == repositoryOf(want.Reference) {
 		return nil, fault.Change("%s does not run this run's image %s", subject, name).
 			WithEvidence(fmt.Sprintf("wanted  %s (%s)\nrunning %s (%s)", want.ID, want.Reference, running, statuses[i].Image)).
 			WithFix("Look for a webhook or another controller that changes the pod's image.")

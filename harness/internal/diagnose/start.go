@@ -39,7 +39,8 @@ func (c container) cannotStart(now time.Time) *fault.Error {
 			found = fault.Change("%s needs image %s, which its registry does not serve", c, image)
 		} else if waiting.Reason == "ImagePullBackOff" {
 			found = fault.Machine("%s cannot pull image %s", c, image).
-				WithFix("Offline, nodes have only the images that the run loads. Add this one to the config's images.")
+				WithFix("Offline, nodes have only the images that the run loads. Add this one to the config's images. " +
+					"With --kubeconfig, check that the nodes can reach the registry and log in to it.")
 		}
 	case "CreateContainerConfigError":
 		if !young || !mayYetAppear.MatchString(waiting.Message) {

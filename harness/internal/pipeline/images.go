@@ -34,16 +34,20 @@ type imageStages struct {
 func newImageStages(g *graph, plan *Plan, options Options, docker *engine.Engine, layers *store.Store) *imageStages {
 	s := &imageStages{
 		graph: g, plan: plan, engine: docker, store: layers,
-		builder: build.New(build.Options{
-			Workspace: plan.Workspace, Store: layers, Engine: docker,
-			Offline: plan.Offline, Builder: options.Builder, Overrides: options.Images,
-		}),
-		built: map[string]*future[build.Image]{}, pulled: map[string]*future[build.Image]{}, nodes: map[string]*future[string]{},
+		builder: build.New(buildOptions(plan, options, docker, layers)),
+		built:   map[string]*future[build.Image]{}, pulled: map[string]*future[build.Image]{}, nodes: map[string]*future[string]{},
 	}
 	for _, image := range plan.Images {
 		s.built[image.Name] = s.start("build/", image.Name, s.builder.Build)
 	}
 	return s
+}
+
+func buildOptions(plan *Plan, options Options, docker *engine.Engine, layers *store.Store) build.Options {
+	return build.Options{
+		Workspace: plan.Workspace, Store: layers, Engine: docker,
+		Offline: plan.Offline, Builder: options.Builder, Overrides: options.Images,
+	}
 }
 
 func (s *imageStages) start(prefix, name string, produce func(context.Context, string) (build.Image, error)) *future[build.Image] {

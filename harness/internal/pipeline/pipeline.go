@@ -25,6 +25,11 @@ type Options struct {
 	LabelFilter string
 	Procs       int
 	Strict      bool
+	// Shard, if set, has the Index and Count of the part to run. Durations is a report to balance by.
+	Shard     *report.Shard
+	Durations string
+	// Kubeconfig names an existing cluster to use in place of Kind, which pulls images from Registry.
+	Kubeconfig, Registry string
 
 	Kubernetes string
 	NodeImage  string
@@ -96,6 +101,8 @@ type run struct {
 	images    *imageStages
 	sites     []*site
 	installs  suiteInstalls
+	// guest is nil unless the run is on an existing cluster, where it has no sites.
+	guest *guest
 	// waves are the groups of suites whose images fit the nodes together.
 	waves [][]string
 }
@@ -130,6 +137,13 @@ func (r *run) execute(ctx context.Context) (err error) {
 		return err
 	}
 	r.record.planned(r.plan)
+	switch {
+	case len(r.plan.Clusters) == 0:
+		r.reportSkipped()
+		return nil
+	case r.options.Kubeconfig != "":
+		return r.executeAsGuest(ctx)
+	}
 	if r.engine, r.store, err = Connect(ctx, r.options.Source.CacheDir); err != nil {
 		return err
 	}
@@ -166,7 +180,11 @@ func (r *run) writeReport(final *report.Report) error {
 
 // tearDown deletes the clusters that only this run needed, and trims the caches.
 func (r *run) tearDown(ctx context.Context) ([]LiveCluster, error) {
-	live, err := r.closeSites(ctx)
+	leave := r.closeSites
+	if r.guest != nil {
+		leave = r.leaveAsGuest
+	}
+	live, err := leave(ctx)
 	if r.store != nil {
 		_, trimErr := r.store.Trim(ctx, r.options.StoreLimit)
 		r.store.Release()

@@ -33,6 +33,10 @@ type Plan struct {
 	// Install is the method for components that have both.
 	Install     string `json:"install"`
 	UpgradeFrom string `json:"upgradeFrom,omitempty"`
+	// Shard is set if the plan is for one part of a run.
+	Shard *report.Shard `json:"shard,omitempty"`
+	// Registry is set if the cluster is an existing one, which pulls from there.
+	Registry string `json:"registry,omitempty"`
 
 	values deploy.Values
 	// earlier is the workspace of UpgradeFrom.
@@ -84,7 +88,7 @@ func NewPlan(ctx context.Context, options Options) (*Plan, error) {
 		return nil, err
 	}
 	plan.chooseImages(options)
-	return plan, nil
+	return plan, plan.takeShard(ctx, options)
 }
 
 // NewBarePlan only finds the code under test, for a command that runs no suite.
@@ -98,7 +102,7 @@ func NewBarePlan(ctx context.Context, options Options) (*Plan, error) {
 }
 
 func newEmptyPlan(workspace *source.Workspace, options Options) *Plan {
-	plan := &Plan{Workspace: workspace, Subject: workspace.Subject, Source: workspace.Dir, Offline: options.Offline}
+	plan := &Plan{Workspace: workspace, Subject: workspace.Subject, Source: workspace.Dir, Offline: options.Offline, Registry: options.Registry}
 	if workspace.Released {
 		plan.Source = workspace.Describe(config.Path("module:" + workspace.Config.Subject.Module))
 	}
@@ -132,6 +136,10 @@ func (p *Plan) chooseClusters(ctx context.Context, options Options) error {
 			continue
 		}
 		planned := PlannedCluster{Key: key, Components: installOrder(c, wanted[key])}
+		if p.Registry != "" {
+			p.Clusters = append(p.Clusters, planned)
+			continue
+		}
 		shape, err := p.shapeCluster(ctx, &planned, options)
 		if err != nil {
 			return err

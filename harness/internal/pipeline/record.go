@@ -25,7 +25,7 @@ type recorder struct {
 
 func newRecorder(options Options, observer Observer, began time.Time) *recorder {
 	return &recorder{observer: observer, began: began, setUpOnly: options.SetUpOnly, report: report.Report{
-		SchemaVersion: report.SchemaVersion, Offline: options.Offline, Strict: options.Strict,
+		SchemaVersion: report.SchemaVersion, Offline: options.Offline, Strict: options.Strict, Shard: options.Shard,
 	}}
 }
 
@@ -36,7 +36,9 @@ func (r *recorder) update(change func(*report.Report)) {
 }
 
 func (r *recorder) planned(plan *Plan) {
-	r.update(func(into *report.Report) { into.Subject, into.Install = plan.Workspace.Subject, plan.Install })
+	r.update(func(into *report.Report) {
+		into.Subject, into.Install, into.Shard = plan.Workspace.Subject, plan.Install, plan.Shard
+	})
 	r.observer.Planned(plan)
 }
 
@@ -77,7 +79,7 @@ func (r *recorder) conclude(stopped error, interrupted bool, after ...error) (*r
 
 	if interrupted {
 		stopped = nil
-	} else if stopped == nil && !r.setUpOnly {
+	} else if stopped == nil && !r.setUpOnly && !leavesVerdictToMerge(final) {
 		stopped = judge(final.Specs, final.Strict)
 	}
 	var blame fault.Blame

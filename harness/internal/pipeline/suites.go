@@ -91,6 +91,8 @@ func (p *Plan) namedSuites(asked []string) ([]string, error) {
 
 func (p *Plan) whyUnavailable(name string) string {
 	switch suite := p.Workspace.Config.Suites[name]; {
+	case p.Registry != "" && whyNotOnExisting(suite) != "":
+		return whyNotOnExisting(suite)
 	case suite.NeedsCheckout && p.Workspace.Released:
 		return "it needs a checkout (--source)"
 	case suite.NeedsRegistry && p.Offline:

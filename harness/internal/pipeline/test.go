@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 	"github.com/trainyard-ci/trainyard/harness/internal/specrun"
 )
@@ -12,6 +13,9 @@ import (
 func (r *run) test(ctx context.Context, suite string) error {
 	return r.record.stage(ctx, "test/"+suite, func(ctx context.Context, stage *report.Stage) error {
 		options := specOptions(r.options, []string{suite})
+		if r.plan.Shard != nil {
+			options.Focus = r.plan.shardFocus(suite)
+		}
 		options.OnSpec = r.record.observer.SpecEnded
 		result, err := specrun.Run(ctx, r.suiteEnv(suite), options)
 		r.record.update(func(into *report.Report) { into.Specs = append(into.Specs, result.Specs...) })
@@ -21,6 +25,13 @@ func (r *run) test(ctx context.Context, suite string) error {
 		}
 		return err
 	})
+}
+
+func (r *run) reportSkipped() {
+	for _, skipped := range r.plan.Skipped {
+		r.record.observer.SpecEnded(skipped)
+	}
+	r.record.update(func(into *report.Report) { into.Specs = append(into.Specs, r.plan.Skipped...) })
 }
 
 // suiteEnv describes the run to a suite. Every image must have been built.
@@ -40,8 +51,15 @@ func (r *run) suiteEnv(suite string) specrun.Env {
 		}
 		env.Clusters[s.Key] = described
 	}
+	if r.guest != nil {
+		env.Clusters[config.MainCluster] = r.guest.describe()
+	}
 	for name, built := range r.images.built {
-		env.Images[name] = specrun.Image{Reference: built.value.Reference, ID: built.value.ID}
+		image := specrun.Image{Reference: built.value.Reference, ID: built.value.ID}
+		if r.guest != nil {
+			image.Pushed = built.value.Digest
+		}
+		env.Images[name] = image
 		for _, repository := range c.Images[name].Replaces {
 			env.Replaced[repository] = name
 		}

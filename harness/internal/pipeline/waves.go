@@ -87,10 +87,7 @@ func (r *run) loadWave(ctx context.Context, g *graph, wave []string) error {
 
 // runWaves runs every suite. The first wave's images are loaded already.
 func (r *run) runWaves(ctx context.Context, g *graph) error {
-	for _, skipped := range r.plan.Skipped {
-		r.record.observer.SpecEnded(skipped)
-	}
-	r.record.update(func(into *report.Report) { into.Specs = append(into.Specs, r.plan.Skipped...) })
+	r.reportSkipped()
 	for i, wave := range r.waves {
 		if i > 0 {
 			if err := r.evict(ctx, i); err != nil {

@@ -18,16 +18,23 @@ const maxInputBytes = 64 << 20
 // Write puts report.json, junit.xml, summary.md and report.html in dir, which it creates. Each
 // appears whole or not at all, and one that fails does not stop the others.
 func Write(dir string, r *Report) error {
+	return write(dir, r, append([]rendering{{jsonFile, renderJSON}}, views...))
+}
+
+// rendering is a file that shows a report.
+type rendering struct {
+	name   string
+	render func(*Report) ([]byte, error)
+}
+
+var views = []rendering{{"junit.xml", renderJUnit}, {"summary.md", renderMarkdown}, {"report.html", renderHTML}}
+
+func write(dir string, r *Report, files []rendering) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return fault.Machine("write the report: %w", err)
 	}
 	var failures []error
-	for _, file := range []struct {
-		name   string
-		render func(*Report) ([]byte, error)
-	}{
-		{"report.json", renderJSON}, {"junit.xml", renderJUnit}, {"summary.md", renderMarkdown}, {"report.html", renderHTML},
-	} {
+	for _, file := range files {
 		data, err := file.render(r)
 		if err == nil {
 			err = replaceFile(filepath.Join(dir, file.name), data)

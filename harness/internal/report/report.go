@@ -29,6 +29,9 @@ type Report struct {
 	Images        []Image        `json:"images"`
 	Specs         []Spec         `json:"specs"`
 	Diagnosis     []Diagnosis    `json:"diagnosis"`
+	// Shard is set in the report of one shard, and MergedShards in that of all.
+	Shard        *Shard `json:"shard,omitempty"`
+	MergedShards int    `json:"mergedShards,omitempty"`
 }
 
 // Subject is the code under test.
@@ -72,7 +75,7 @@ type Image struct {
 	Name      string `json:"name"`
 	Reference string `json:"reference"`
 	ID        string `json:"id"`
-	// Digest is what a pulled tag resolved to.
+	// Digest is what a pulled tag resolved to, or that of the manifest that was pushed.
 	Digest string `json:"digest,omitempty"`
 	// VerifiedRunning says that pod status showed this very image.
 	VerifiedRunning bool `json:"verifiedRunning"`

@@ -24,12 +24,20 @@ func (r *Report) Verdict() string {
 		}
 		counts = append(counts, count)
 	}
+	if r.isIdle() {
+		counts = []string{"nothing to run"}
+	}
 	line := strings.ToUpper(string(r.Result)) + ": " + cmp.Or(strings.Join(counts, ", "), "no specs ran")
 	if n := len(r.specsOfClosedGaps()); n > 0 {
 		line += "; " + plural(n, "known gap") + " closed"
 	}
 	if n := len(r.Substitutions); n > 0 {
 		line += "; with " + plural(n, "stand-in")
+	}
+	if r.Shard != nil {
+		line += "; " + r.Shard.String()
+	} else if r.MergedShards > 0 {
+		line += "; merged from " + plural(r.MergedShards, "shard")
 	}
 	return line
 }

@@ -56,7 +56,7 @@ func (a *audit) watch(ctx context.Context, name string, cluster Cluster) (follow
 		if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 			earlier[pod.UID] = true
 		} else {
-			a.check(name, &pod)
+			a.check(name, &pod, cluster.Owns(pod.Namespace))
 		}
 	}
 	return func() {
@@ -65,7 +65,7 @@ func (a *audit) watch(ctx context.Context, name string, cluster Cluster) (follow
 			if changes, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: version}); err == nil {
 				for change := range changes.ResultChan() {
 					if pod, ok := change.Object.(*corev1.Pod); ok && change.Type != watch.Bookmark && !earlier[pod.UID] {
-						a.check(name, pod)
+						a.check(name, pod, cluster.Owns(pod.Namespace))
 					}
 				}
 			}
@@ -77,7 +77,8 @@ func (a *audit) watch(ctx context.Context, name string, cluster Cluster) (follow
 	}, nil
 }
 
-func (a *audit) check(cluster string, pod *corev1.Pod) {
+// check judges a pod that may be other people's only where it names one of our images.
+func (a *audit) check(cluster string, pod *corev1.Pod, owned bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	running := map[string]string{}
@@ -85,14 +86,14 @@ func (a *audit) check(cluster string, pod *corev1.Pod) {
 		running[status.Name] = status.ImageID
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if problem := a.checkContainer(container.Image, running[container.Name]); problem != "" {
+		if problem := a.checkContainer(container.Image, running[container.Name], owned); problem != "" {
 			a.findings[fmt.Sprintf("pod %s/%s on cluster %s: container %s %s", pod.Namespace, pod.Name, cluster, container.Name, problem)] = true
 		}
 	}
 }
 
 // checkContainer returns what is wrong with a container, whose ID is "" until it has started.
-func (a *audit) checkContainer(image, id string) (problem string) {
+func (a *audit) checkContainer(image, id string, owned bool) (problem string) {
 	repository, full := normalize(image)
 	ours := false
 	for name, candidate := range a.images {
@@ -101,14 +102,16 @@ func (a *audit) checkContainer(image, id string) (problem string) {
 		}
 		ours = true
 		switch {
-		case id == candidate.ID:
+		case id == candidate.ID, candidate.Pushed != "" && strings.HasSuffix(id, "@"+candidate.Pushed):
 			a.verified[name] = true
+		case candidate.Pushed != "" && strings.HasPrefix(id, repository+"@"):
+			return fmt.Sprintf("runs %s, but image %q was pushed as %s", id, name, candidate.Pushed)
 		// For an image that it knows by a registry's digest, a node reports that in place of the ID.
 		case id != "" && !strings.Contains(id, "@"):
 			return fmt.Sprintf("runs %s with image ID %s, but image %q has ID %s", image, id, name, candidate.ID)
 		}
 	}
-	if name, replaced := a.replaced[repository]; replaced && !ours {
+	if name, replaced := a.replaced[repository]; replaced && owned && !ours {
 		return fmt.Sprintf("names the published %s in place of image %q", image, name)
 	}
 	return ""

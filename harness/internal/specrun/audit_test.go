@@ -40,7 +40,7 @@ func TestAuditOfOnePod(t *testing.T) {
 	} {
 		a := newAudit(ourImages, replacedRepositories)
 		pod := podOf("p", test.image, test.id)
-		a.check("main", &pod)
+		a.check("main", &pod, true)
 		if found := a.message(); (found == "") != (test.finding == "") || !strings.Contains(found, test.finding) {
 			t.Errorf("%s: found %q, want %q", name, found, test.finding)
 		}

@@ -71,6 +71,9 @@ func child(dir string, suites map[string]func()) (int, error) {
 	gomega.SetDefaultEventuallyTimeout(s.Timeouts.Wait.Duration)
 	gomega.SetDefaultEventuallyPollingInterval(session.PollInterval)
 	reporter{s, events}.register()
+	if s.LabelGroups {
+		labelOrderedContainers()
+	}
 	if err := declare(specs); err != nil {
 		return 0, err
 	}

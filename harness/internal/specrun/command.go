@@ -201,7 +201,7 @@ func dumpCluster(ctx context.Context, cluster Cluster, dir string) error {
 	}
 	var namespaces []string
 	for _, namespace := range list.Items {
-		if !session.IsSystemNamespace(namespace.Name) {
+		if cluster.IsEvidence(namespace.Name) {
 			namespaces = append(namespaces, namespace.Name)
 		}
 	}

@@ -35,7 +35,7 @@ func (r *suiteRun) list(ctx context.Context) ([]report.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.DryRun, s.Procs = true, 1
+	s.DryRun, s.LabelGroups, s.Procs = true, r.options.labelGroups, 1
 	var specs []report.Spec
 	out, err := runChild(ctx, s, "", func(e event) {
 		if e.Finished != nil {

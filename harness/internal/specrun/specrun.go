@@ -50,6 +50,8 @@ type Options struct {
 	Procs       int
 	// OnSpec, if set, hears each result as it comes, one at a time.
 	OnSpec func(report.Spec)
+
+	labelGroups bool
 }
 
 // Result is what the suites found.

@@ -17,10 +17,16 @@ type Cluster struct {
 	Kubeconfig, InternalKubeconfig string
 	// Nodes are those that take pods.
 	Nodes []string
+	// Shared is nil unless other people use the cluster too.
+	Shared *Shared
 }
 
 // Image is an image that is on the nodes.
-type Image struct{ Reference, ID string }
+type Image struct {
+	Reference, ID string
+	// Pushed is the digest of its manifest, if the nodes pull it from a registry.
+	Pushed string
+}
 
 // Session describes one run of one compiled suite.
 type Session struct {
@@ -44,6 +50,8 @@ type Session struct {
 	Procs       int
 	// DryRun lists the specs without running them.
 	DryRun bool
+	// LabelGroups gives each Ordered container a label of its own.
+	LabelGroups bool
 }
 
 // PollInterval is how often a wait checks its condition.

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+)
+
+func newReportCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "report", Short: "Merge the reports of shards, or render a report again",
+		// Without a Run, an unknown subcommand would print the help and exit 0.
+		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newMergeCommand(a), newRenderCommand(a))
+	return cmd
+}
+
+func newMergeCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "merge DIR_OR_FILE...",
+		Short: "Join the reports of a run's shards, and exit by the joined result",
+		Long: `Join the reports of a run's shards, and exit by the joined result.
+
+A folder is searched at any depth. The result is "failed" if a shard is missing,
+repeated or of another run, or if a spec did not run exactly once.`,
+		Example: "  e2e-runner report merge downloads --artifacts merged",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	asked := cmd.Flags().String("artifacts", "", "`DIR` for the merged report and the shards' logs (default: a new folder in the cache)")
+	cmd.RunE = func(_ *cobra.Command, paths []string) error {
+		parts, err := report.Find(paths...)
+		if err != nil {
+			return err
+		}
+		cacheDir, err := cachedir.Root()
+		if err != nil {
+			return err
+		}
+		out, err := pipeline.PrepareArtifacts(*asked, cacheDir)
+		if err != nil {
+			return err
+		}
+		if err := report.Gather(parts, out); err != nil {
+			return err
+		}
+		outcome := pipeline.Outcome{Report: report.Merge(parts), Artifacts: out, Blame: fault.BlameChange}
+		if outcome.Report.Result == report.Error {
+			outcome.Blame = fault.BlameMachine
+		}
+		if err := report.Write(out, outcome.Report); err != nil {
+			return err
+		}
+		a.display.Outcome(outcome)
+		if err := a.print(outcome.Report, outcome.Report.Verdict()+"\n"); err != nil {
+			return err
+		}
+		return exitFor(outcome)
+	}
+	return cmd
+}
+
+func newRenderCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "render DIR_OR_FILE",
+		Short: "Write report.html, summary.md and junit.xml from a report.json, whatever its result",
+		Args:  cobra.ExactArgs(1),
+	}
+	asked := cmd.Flags().String("artifacts", "", "`DIR` for the files and a copy of the logs (default: the report's own)")
+	cmd.RunE = func(_ *cobra.Command, paths []string) error {
+		file := paths[0]
+		if info, err := os.Stat(file); err == nil && info.IsDir() {
+			file = filepath.Join(file, "report.json")
+		}
+		out := cmp.Or(*asked, filepath.Dir(file))
+		rendered, err := report.Render(file, out)
+		if err != nil {
+			return err
+		}
+		a.display.Line("report: %s", filepath.Join(out, "report.html"))
+		return a.print(rendered, rendered.Verdict()+"\n")
+	}
+	return cmd
+}

@@ -1,0 +1,140 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Part is a shard's report and the file that it came from.
+type Part struct {
+	File string
+	*Report
+}
+
+// Merge joins the shards of one run. Parts that don't add up to that run make the result Failed.
+func Merge(parts []Part) *Report {
+	merged := &Report{SchemaVersion: SchemaVersion, Result: Passed}
+	if len(parts) == 0 {
+		merged.refuse("there is no report to merge", "", missingFix)
+		return merged
+	}
+	parts = slices.SortedStableFunc(slices.Values(parts), func(a, b Part) int { return cmp.Compare(a.shard().Index, b.shard().Index) })
+	// A shard that ended before it had a plan cannot say what the run was.
+	model := parts[max(0, slices.IndexFunc(parts, func(p Part) bool { return p.shard().Split != "" }))]
+	merged.Subject, merged.Offline, merged.Strict, merged.Install = model.Subject, model.Offline, model.Strict, model.Install
+	merged.MergedShards = model.shard().Count
+
+	files := map[int]string{}
+	for _, part := range parts {
+		shard := part.shard()
+		planned := shard.Split != "" || part.Result == Passed
+		both := model.File + "\n" + part.File
+		switch {
+		case planned && part.Subject != model.Subject:
+			merged.refuse(fmt.Sprintf("%s tested other code", shard),
+				fmt.Sprintf("%s: %s\n%s: %s", model.File, model.Subject.describe(), part.File, part.Subject.describe()), "Check out one commit on every machine.")
+		case shard.Count != merged.MergedShards || planned && shard.Split != model.shard().Split:
+			merged.refuse(fmt.Sprintf("%s is of another split", shard), both, "Give every shard the same suites, flags and --durations file.")
+		case files[shard.Index] != "":
+			merged.refuse(fmt.Sprintf("%s is there twice", shard), files[shard.Index]+"\n"+part.File, "Merge one report of each shard.")
+		default:
+			files[shard.Index] = part.File
+			merged.add(part)
+		}
+	}
+	for index := 1; index <= merged.MergedShards; index++ {
+		if !slices.ContainsFunc(parts, func(p Part) bool { return p.shard().Index == index }) {
+			merged.refuse(fmt.Sprintf("%s is missing", Shard{Index: index, Count: merged.MergedShards}), "", missingFix)
+		}
+	}
+	if merged.Result == Passed && len(merged.specsIn(SpecSkipped)) == len(merged.Specs) {
+		merged.refuse("no spec ran, so nothing was tested", "", "")
+	}
+	return merged
+}
+
+const missingFix = "Check that each shard's job ran, and that it uploads its artifacts whatever the outcome."
+
+func (r *Report) refuse(cause, evidence, fix string) {
+	r.Result = Failed
+	r.Diagnosis = append(r.Diagnosis, Diagnosis{Cause: cause, Evidence: evidence, Fix: fix})
+}
+
+// resultsWorstFirst puts a failure of the change first, since no retry will mend it.
+var resultsWorstFirst = []Result{Failed, Error, Interrupted, Passed}
+
+func (r *Report) add(part Part) {
+	shard := part.shard()
+	if slices.Index(resultsWorstFirst, part.Result) < slices.Index(resultsWorstFirst, r.Result) {
+		r.Result = part.Result
+	}
+	r.Seconds = max(r.Seconds, part.Seconds)
+	r.Specs = append(r.Specs, part.Specs...)
+	for _, stage := range part.Stages {
+		stage.Name = fmt.Sprintf("shard-%d/%s", shard.Index, stage.Name)
+		r.Stages = append(r.Stages, stage)
+	}
+	for _, substitution := range part.Substitutions {
+		if !slices.Contains(r.Substitutions, substitution) {
+			r.Substitutions = append(r.Substitutions, substitution)
+		}
+	}
+	for _, image := range part.Images {
+		if i := slices.IndexFunc(r.Images, func(other Image) bool { return other.Name == image.Name && other.ID == image.ID }); i >= 0 {
+			r.Images[i].VerifiedRunning = r.Images[i].VerifiedRunning || image.VerifiedRunning
+		} else {
+			r.Images = append(r.Images, image)
+		}
+	}
+	for _, diagnosis := range part.Diagnosis {
+		diagnosis.Cause = fmt.Sprintf("%s: %s", shard, diagnosis.Cause)
+		r.Diagnosis = append(r.Diagnosis, diagnosis)
+	}
+	if part.Result == Interrupted {
+		r.Diagnosis = append(r.Diagnosis, Diagnosis{Cause: fmt.Sprintf("%s was interrupted", shard)})
+	}
+	if wrong := part.unaccounted(); len(wrong) > 0 {
+		r.Diagnosis = append(r.Diagnosis, Diagnosis{Cause: fmt.Sprintf("%s did not run each of its specs once", shard), Evidence: strings.Join(wrong, "\n")})
+		// A shard that did not pass has said why, and keeps that blame.
+		if part.Result == Passed {
+			r.Result = Failed
+		}
+	}
+}
+
+// unaccounted lists the differences between what a shard was given and what it reported.
+func (r *Report) unaccounted() (wrong []string) {
+	if r.Shard == nil {
+		return nil
+	}
+	times := map[Assignment]int{}
+	for _, assigned := range r.Shard.Assigned {
+		times[assigned] = 0
+	}
+	for _, spec := range r.Specs {
+		one, whole := Assignment{spec.Suite, spec.Name}, Assignment{Suite: spec.Suite}
+		if _, ok := times[whole]; ok {
+			times[whole] = 1
+		} else if _, ok := times[one]; ok {
+			times[one]++
+		} else if spec.State != SpecFailed { // The runner adds failures that are about a whole suite.
+			wrong = append(wrong, "not its own: "+one.String())
+		}
+	}
+	for _, assigned := range r.Shard.Assigned {
+		if times[assigned] != 1 {
+			wrong = append(wrong, fmt.Sprintf("%d times: %s", times[assigned], assigned))
+		}
+	}
+	return wrong
+}
+
+func (s Subject) describe() string {
+	text := strings.Join(strings.Fields(s.Profile+" "+s.Version+" "+s.Commit), " ")
+	if s.Dirty {
+		text += ", with uncommitted edits"
+	}
+	return text
+}

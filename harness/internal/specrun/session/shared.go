@@ -1,0 +1,25 @@
+package session
+
+import (
+	"slices"
+	"strings"
+)
+
+// SpecNamespacePrefix starts the name of each spec's namespace.
+const SpecNamespacePrefix = "e2e-spec-"
+
+// Shared describes the run's part of a cluster that other people use too.
+type Shared struct {
+	// Created are the namespaces that were made for components. Used are all that hold their pods.
+	Created, Used []string
+}
+
+// Owns says that every pod in a namespace is the run's.
+func (c Cluster) Owns(namespace string) bool {
+	return c.Shared == nil || slices.Contains(c.Shared.Created, namespace) || strings.HasPrefix(namespace, SpecNamespacePrefix)
+}
+
+// IsEvidence says that a namespace's logs and objects may explain a failure.
+func (c Cluster) IsEvidence(namespace string) bool {
+	return !IsSystemNamespace(namespace) && (c.Owns(namespace) || slices.Contains(c.Shared.Used, namespace))
+}
