@@ -11,8 +11,8 @@ import (
 const threeCommands = `version: 1
 name: commands
 images:
-  a: {files: {base: scratch-a, copy: {/a: e2e.yaml}}}
-  scratch-a: {reference: example.com/unused}
+  a: {files: {base: base, copy: {/a: e2e.yaml}}}
+  base: {reference: example.com/unused}
 suites:
   a: {images: [a], command: {run: ["true"]}}
   b: {command: {run: ["true"]}}
@@ -91,12 +91,14 @@ func TestShardsOfCommandSuites(t *testing.T) {
 	u.run(t, 0, "report", "render", "merged", "--artifacts=again").says("FAILED")
 	equal(t, "the summary, rendered again", readFile(t, filepath.Join(u.dir, "again/summary.md")), readFile(t, filepath.Join(u.dir, "merged/summary.md")))
 
+	writeFile(t, filepath.Join(u.dir, "huge.json"), `{"schemaVersion": 1, "result": "passed", "shard": {"index": 1, "count": 1000000000}}`)
 	for says, args := range map[string][]string{
-		"give I/N":        {"plan", "--shard=0/2"},
-		"without --shard": {"plan", "--durations=earlier.json"},
-		"absent.json":     {"plan", "--shard=1/2", "--durations=absent.json"},
-		"is not a report": {"report", "merge", "e2e.yaml"},
-		"unknown command": {"report", "join"},
+		"give I/N":         {"plan", "--shard=0/2"},
+		"without --shard":  {"plan", "--durations=earlier.json"},
+		"absent.json":      {"plan", "--shard=1/2", "--durations=absent.json"},
+		"is not a report":  {"report", "merge", "e2e.yaml"},
+		"which no run has": {"report", "merge", "huge.json"},
+		"unknown command":  {"report", "join"},
 	} {
 		u.run(t, 2, args...).says(says)
 	}

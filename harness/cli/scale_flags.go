@@ -14,9 +14,6 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 )
 
-// mostShards is the size of GitHub's largest matrix.
-const mostShards = 256
-
 // onlyForKind are the flags that describe a cluster of the runner's making.
 var onlyForKind = []string{"cluster", "kubernetes", "node-image", "workers", "disk-budget"}
 
@@ -35,10 +32,11 @@ func parseShard(text string) (*report.Shard, error) {
 	first, second, _ := strings.Cut(text, "/")
 	index, indexErr := strconv.Atoi(first)
 	count, countErr := strconv.Atoi(second)
-	if errors.Join(indexErr, countErr) != nil || index < 1 || index > count || count > mostShards {
-		return nil, fmt.Errorf("give I/N, with I from 1 to N and N up to %d", mostShards)
+	shard := &report.Shard{Index: index, Count: count}
+	if errors.Join(indexErr, countErr) != nil || !shard.IsValid() {
+		return nil, fmt.Errorf("give I/N, with I from 1 to N and N up to %d", report.MostShards)
 	}
-	return &report.Shard{Index: index, Count: count}, nil
+	return shard, nil
 }
 
 func checkScaleFlags(flags *pflag.FlagSet, o *pipeline.Options, pushes bool) error {

@@ -104,6 +104,8 @@ func Read(file string) (*Report, error) {
 		return nil, fault.Usage("%s is not a report: %w", file, err)
 	case r.SchemaVersion < 1:
 		return nil, fault.Usage("%s is not a report: it has no schemaVersion", file)
+	case !r.shard().IsValid():
+		return nil, fault.Usage("%s is of %s, which no run has", file, r.shard())
 	case !slices.Contains([]Result{Passed, Failed, Error, Interrupted}, r.Result):
 		return nil, fault.Usage("%s has the unknown result %q", file, r.Result)
 	}

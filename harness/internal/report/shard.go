@@ -2,6 +2,9 @@ package report
 
 import "fmt"
 
+// MostShards is the size of GitHub's largest matrix.
+const MostShards = 256
+
 // Shard is one machine's part of a run.
 type Shard struct {
 	// Index counts from 1.
@@ -18,6 +21,9 @@ type Assignment struct {
 	Suite string `json:"suite"`
 	Name  string `json:"name,omitempty"`
 }
+
+// IsValid says that Index and Count are in range.
+func (s Shard) IsValid() bool { return 1 <= s.Index && s.Index <= s.Count && s.Count <= MostShards }
 
 func (s Shard) String() string { return fmt.Sprintf("shard %d of %d", s.Index, s.Count) }
 

@@ -90,6 +90,14 @@ func TestPushSendsOnlyWhatTheRegistryLacks(t *testing.T) {
 	if again := must(push("ab")); again.Digest != first.Digest || again.BytesSent != 0 || writes.Load() != 0 {
 		t.Errorf("the same image gave %+v and %d writes", again, writes.Load())
 	}
+	// Nodes may know the image by the digest that another compression gave it.
+	plain := stored(t, layers, "ab")
+	if err := remote.Write(must(name.ParseReference(first.Reference)), plain); err != nil {
+		t.Fatal(err)
+	}
+	if again := must(push("ab")); again.Digest != must(plain.Digest()).String() {
+		t.Errorf("the tag was moved to %s", again.Digest)
+	}
 	locked.Store(true)
 	if _, err := push("ad"); err == nil || !strings.Contains(fault.Explain(err).Fix, "docker login") {
 		t.Errorf("a refusal gave %v", err)
