@@ -59,6 +59,7 @@ repeated or of another run, or if a spec did not run exactly once.`,
 			return err
 		}
 		a.display.Outcome(outcome)
+		a.publishRun(outcome)
 		if err := a.print(outcome.Report, outcome.Report.Verdict()+"\n"); err != nil {
 			return err
 		}
