@@ -6,7 +6,7 @@ RUNNER := bin/e2e-runner
 # Cluster tests take turns, since each wants the whole machine. go vet is part of make lint.
 GO_TEST := E2E_OFFLINE=1 go test -p 1 -count=1 -vet=off -ldflags='-s -w'
 
-.PHONY: e2e e2e-all test lint bench cherry-pick build engine offline-tools
+.PHONY: e2e e2e-all test lint bench cherry-pick release build engine offline-tools
 
 e2e: build engine ## Test Kubeflow Trainer on a new cluster. ARGS go to e2e-runner run.
 	@scripts/ensure-offline-tools.sh --if-offline $(ARGS)
@@ -29,6 +29,9 @@ bench: build engine offline-tools ## Compare with kind load. ARGS go to the benc
 cherry-pick: build engine ## Validate REV on each branch in ONTO.
 	@scripts/ensure-offline-tools.sh --if-offline $(ARGS)
 	set -f; $(RUNNER) cherry-pick $$(printf -- '--onto=%s ' $$ONTO) $(ARGS) -- $$REV
+
+release: ## Write archives and their checksums to bin/release. TARGETS, such as linux/amd64, narrows them.
+	scripts/release.sh bin/release $(TARGETS)
 
 build:
 	go build -ldflags='-s -w' -o $(RUNNER) ./cmd/e2e-runner

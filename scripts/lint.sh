@@ -4,9 +4,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-linters=(golangci-lint vet shellcheck ruff mypy)
+linters=(golangci-lint vet shellcheck actionlint ruff mypy)
 # NumPy is here for its type annotations.
-pins=(golangci-lint=2.12.2 shellcheck=0.11.0 ruff=0.16.9 mypy=2.3.0 python=3.11 numpy=2.4)
+pins=(golangci-lint=2.12.2 shellcheck=0.11.0 actionlint=1.7.12 ruff=0.16.9 mypy=2.3.0 python=3.11 numpy=2.4)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/trainyard-lint
 tools=$cache/$(echo "${pins[*]}" | cksum | cut -d ' ' -f 1)
 
@@ -75,6 +75,7 @@ run_linter() {
     golangci-lint) on_go_packages "$tools/bin/golangci-lint" run --config "$PWD/.golangci.yml" ;;
     vet) on_go_packages go vet -tags long ;;
     shellcheck) shell_scripts | xargs -0 "$tools/bin/shellcheck" --external-sources --source-path SCRIPTDIR ;;
+    actionlint) "$tools/bin/actionlint" -shellcheck "$tools/bin/shellcheck" ;;
     ruff) run_ruff ;;
     mypy) run_mypy ;;
   esac

@@ -52,6 +52,16 @@ func (u user) with(env ...string) user {
 	return user{u.dir, append(u.env[:len(u.env):len(u.env)], env...)}
 }
 
+// environment returns ours without the variables that are flags.
+func environment() (variables []string) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); !strings.HasPrefix(name, "E2E_") || name == "E2E_CACHE_DIR" || name == "E2E_DEBIAN_MIRROR" {
+			variables = append(variables, variable)
+		}
+	}
+	return variables
+}
+
 // process is a run of the program that may not have ended.
 type process struct {
 	t              *testing.T
@@ -62,13 +72,13 @@ type process struct {
 
 func (u user) start(t *testing.T, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.Command(program, args...), ended: make(chan struct{})}
-	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "E2E_") || strings.HasPrefix(variable, "E2E_CACHE_DIR=") {
-			p.cmd.Env = append(p.cmd.Env, variable)
-		}
-	}
-	p.cmd.Env = append(append(p.cmd.Env, "E2E_OFFLINE=1", "GITHUB_ACTIONS=", "GITHUB_STEP_SUMMARY="), u.env...)
+	return u.startProgram(t, program, args...)
+}
+
+func (u user) startProgram(t *testing.T, name string, args ...string) *process {
+	t.Helper()
+	p := &process{t: t, cmd: exec.Command(name, args...), ended: make(chan struct{})}
+	p.cmd.Env = append(append(environment(), "E2E_OFFLINE=1", "GITHUB_ACTIONS=", "GITHUB_STEP_SUMMARY="), u.env...)
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = u.dir, &p.stdout, &p.stderr
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# The steps of the actions beside this file. Inputs come as INPUT_* variables, and stay text.
+set -euo pipefail
+
+# GitHub unpacks the whole repository at the ref that the workflow names.
+root=$(cd "$(dirname "$0")/../.." && pwd)
+
+# output NAME VALUE sets an output of the step.
+output() {
+  local end=end-$RANDOM$RANDOM$RANDOM
+  printf '%s<<%s\n%s\n%s\n' "$1" "$end" "$2" "$end" >>"$GITHUB_OUTPUT"
+}
+
+# An input that is empty leaves its flag to any E2E_* variable of the workflow.
+inputs_to_flags() {
+  local input
+  for input in "${!INPUT_E2E_@}"; do
+    [ -z "${!input}" ] || export "${input#INPUT_}=${!input}"
+  done
+}
+
+# run_with_list COMMAND LIST becomes the runner, since GitHub signals only the step's own process.
+run_with_list() {
+  local words
+  IFS=$' \t\r\n' read -rd '' -a words <<<"${2//,/ }" || true
+  exec "$PROGRAM" "$1" -- "${words[@]}"
+}
+
+# The key is made from the sources, because the ref may be a branch that has moved.
+locate() {
+  local digest key dir
+  digest=$(cd "$root" && find go.mod go.sum cmd harness images suites -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum)
+  key=trainyard-runner-$(uname -s)-$(uname -m)-${digest:0:32}
+  dir=$RUNNER_TEMP/$key
+  output key "$key"
+  output program "$dir/e2e-runner"
+  [ -x "$dir/e2e-runner" ] || output missing true
+  echo "$dir" >>"$GITHUB_PATH"
+}
+
+# Any Go since 1.21 fetches the toolchain that go.mod asks for, so the job's own Go stays as it is.
+build() {
+  if ! command -v go >/dev/null; then
+    echo "::error::Building e2e-runner takes Go 1.21 or later. Add actions/setup-go before this action."
+    exit 3
+  fi
+  GOTOOLCHAIN=auto GOWORK=off GOOS='' GOARCH='' CGO_ENABLED=0 \
+    go build -C "$root" -mod=readonly -trimpath -buildvcs=false -ldflags='-s -w' -o "$PROGRAM" ./cmd/e2e-runner
+}
+
+# The names are chosen here, so that later steps have them even if the runner is killed.
+run() {
+  [ -n "${E2E_KUBECONFIG:-}" ] || export E2E_CLUSTER=${E2E_CLUSTER:-e2e-$RANDOM$RANDOM}
+  export E2E_ARTIFACTS=${E2E_ARTIFACTS:-$(mktemp -d "$RUNNER_TEMP/e2e-artifacts-XXXXXX")}
+  output cluster "${E2E_CLUSTER:-}"
+  output artifacts "$E2E_ARTIFACTS"
+  run_with_list run "$INPUT_SUITES"
+}
+
+# A run writes its report before it tears down, and the step summary only after.
+finish_killed_run() {
+  [ ! -f "$E2E_ARTIFACTS/summary.md" ] || cat "$E2E_ARTIFACTS/summary.md" >>"$GITHUB_STEP_SUMMARY"
+  [ "${E2E_KEEP:-}" = true ] || exec "$PROGRAM" down
+}
+
+inputs_to_flags
+case $1 in
+  locate | build | run | finish_killed_run) "$1" ;;
+  load) run_with_list load "$INPUT_IMAGES" ;;
+  *) exit 2 ;;
+esac

@@ -1,0 +1,76 @@
+name: ci
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  lint:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0
+        with:
+          go-version-file: go.mod
+      - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
+        with:
+          init-shell: none
+      - run: make lint
+
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0
+        with:
+          go-version-file: go.mod
+      - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
+        with:
+          init-shell: none
+      # The tests make their images from Debian's packages. Debian's own image knows a mirror and the keys.
+      - name: Install the offline tools
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes mmdebstrap
+          docker run --rm debian:13-slim cat /usr/share/keyrings/debian-archive-keyring.gpg |
+            sudo tee /usr/share/keyrings/debian-archive-keyring.gpg >/dev/null
+          mirror=$(docker run --rm debian:13-slim sed -n '/^URIs: /{s///p;q}' /etc/apt/sources.list.d/debian.sources)
+          echo "E2E_DEBIAN_MIRROR=$mirror" >> "$GITHUB_ENV"
+      # Some tests start an engine of their own, which takes root.
+      - run: sudo --preserve-env env "PATH=$PATH" make test
+
+  # The tests run the actions under act. Only here do they meet GitHub's own runner and cache.
+  actions:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0
+        with:
+          go-version-file: go.mod
+      - id: e2e
+        uses: ./.github/actions/e2e
+        with:
+          source: examples/operator
+          keep: true
+      - run: docker pull debian:13-slim
+      - uses: ./.github/actions/load-images
+        with:
+          images: debian:13-slim
+          cluster: ${{ steps.e2e.outputs.cluster }}
