@@ -13,7 +13,7 @@ func trainerSkeleton(t *testing.T, version string) user {
 	t.Helper()
 	dir := t.TempDir()
 	writeFile(t, filepath.Join(dir, "go.mod"), "module github.com/kubeflow/trainer/v2\n")
-	writeFile(t, filepath.Join(dir, "cmd/trainer-controller-manager/main.go"), "package main\n")
+	writeFile(t, filepath.Join(dir, "cmd/moved/main.go"), "package main\n")
 	writeFile(t, filepath.Join(dir, "VERSION"), version+"\n")
 	return user{dir: dir}
 }

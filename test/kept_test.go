@@ -88,6 +88,16 @@ func TestKeptCluster(t *testing.T) {
 		}
 	})
 
+	t.Run("a resource that a new cluster would refuse is not hidden", func(t *testing.T) {
+		const sample = "config/default/sample.yaml"
+		writeFile(t, filepath.Join(example.dir, sample), `{apiVersion: example.com/v1alpha1, kind: Task, metadata: {name: sample},
+  spec: {image: never-run, input: longer than five, managedBy: kueue.x-k8s.io/multikueue}}`)
+		example.edit(t, "config/default/kustomization.yaml", "resources:\n", "resources:\n  - sample.yaml\n")
+		example.run(t, 0, "up")
+		example.edit(t, "config/crd/tasks.yaml", "input: {type: string", "input: {maxLength: 5, type: string")
+		example.run(t, 1, "up").says("refuses Task task-system/sample", "spec.input")
+	})
+
 	t.Run("watch sends only the edited layer", func(t *testing.T) {
 		artifacts := filepath.Join(example.dir, "results")
 		watch := example.start(t, "watch", "--artifacts", artifacts)

@@ -33,11 +33,10 @@ func testOwnImage(t *testing.T, example checkout, cluster string) {
 	standIn := checkout{example.with("NODE=" + cluster + "-control-plane")}
 	standIn.dir = t.TempDir()
 	for file, content := range map[string]string{
-		"go.mod":                           "module github.com/kubeflow/training-operator\n",
-		"cmd/training-operator.v1/main.go": "package main\n",
-		"e2e.yaml":                         standInConfig,
-		"run-pod.sh":                       runPod,
-		script:                             "exit 0\n",
+		"go.mod":     "module github.com/kubeflow/training-operator\n",
+		"e2e.yaml":   standInConfig,
+		"run-pod.sh": runPod,
+		script:       "exit 0\n",
 		filepath.Join(script, "../Dockerfile"): `FROM python:3.13
 COPY train.sh /
 ENTRYPOINT ["sh", "/train.sh"]

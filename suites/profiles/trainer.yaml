@@ -6,7 +6,6 @@ name: trainer
 subject:
   detect:
     - {file: go.mod, pattern: '(?m)^module github\.com/kubeflow/trainer(/v\d+)?\s*$'}
-    - {file: cmd/trainer-controller-manager}
   module: trainer
   version:
     - {file: VERSION, pattern: '(\S+)'}

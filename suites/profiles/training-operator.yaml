@@ -6,7 +6,6 @@ name: training-operator
 subject:
   detect:
     - {file: go.mod, pattern: '(?m)^module github\.com/kubeflow/training-operator\s*$'}
-    - {file: cmd/training-operator.v1}
   module: training-operator
   version:
     - {file: sdk/python/setup.py, pattern: 'version="(\d+\.\d+\.\d+)'}

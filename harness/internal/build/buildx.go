@@ -96,6 +96,9 @@ func isDownloadFailure(err error) bool { return errors.Is(err, errDownload) }
 var (
 	registryWords = regexp.MustCompile(`failed to (resolve source metadata|authorize|do request|copy: |fetch)|` +
 		`httpReadSeeker|unexpected status|invalid response status 5|toomanyrequests|dial tcp|i/o timeout|TLS handshake|connection reset`)
+	// outageWords are how curl, apt, pip, micromamba and go say that a server was out of reach.
+	outageWords = regexp.MustCompile(`(?i)could(n't| not) resolve host|temporary failure (in name resolution|resolving)|` +
+		`connection (timed out|reset by peer)|timeout was reached|i/o timeout|read timed out|50[234] (bad gateway|service unavailable|gateway time)|status: 5\d\d`)
 	// A step that the kernel kills for want of memory ends with code 137.
 	machineWords = regexp.MustCompile(`(?i)no space left on device|cannot allocate memory|exit code: 137|rpc error: code = Unavailable`)
 )
@@ -112,6 +115,9 @@ func explainBuildx(title string, err error) error {
 	case machineWords.MatchString(output):
 		return fault.Machine("building %s: %w", title, err)
 	case strings.Contains(verdict, "did not complete successfully: exit code"):
+		if outageWords.MatchString(output) {
+			return fault.Machine("building %s: %w", title, errDownload).WithEvidence(output)
+		}
 	case !strings.Contains(verdict, "failed to solve"):
 		return fault.Machine("building %s: %w", title, err).
 			WithFix("Check that Docker is running and has its buildx plugin: docker buildx ls")

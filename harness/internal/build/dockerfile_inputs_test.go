@@ -109,9 +109,10 @@ func TestBlameForBuildxOutput(t *testing.T) {
 		step + "1":      fault.BlameChange,
 		step[50:] + "1": fault.BlameChange,
 		step + "137":    fault.BlameMachine,
-		"write /x: no space left on device\n" + step + "1": fault.BlameMachine,
-		"ERROR: Cannot connect to the Docker daemon":       fault.BlameMachine,
-		"unknown flag: --builder":                          fault.BlameMachine,
+		"write /x: no space left on device\n" + step + "1":             fault.BlameMachine,
+		"ERROR: Cannot connect to the Docker daemon":                   fault.BlameMachine,
+		"Download error (6) Could not resolve hostname\n" + step + "1": fault.BlameMachine,
+		"unknown flag: --builder":                                      fault.BlameMachine,
 	} {
 		wantFault(t, explainBuildx("Dockerfile", fault.Machine("docker: exit status 1").WithEvidence(output)), want, output)
 	}

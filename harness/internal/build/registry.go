@@ -19,20 +19,21 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
 
-// RegistryResolves reports false only when the name of the host, which may have a port, does not
-// resolve. Behind a proxy it is the proxy that resolves names, so that counts as true.
+// RegistryResolves reports false only when the host, which may have a port, is said to have no
+// address. A name server that is down says nothing of the kind.
+// Behind a proxy it is the proxy that resolves names, so that counts as true.
 func RegistryResolves(ctx context.Context, host string) bool {
-	return resolves(ctx, net.DefaultResolver, http.ProxyFromEnvironment, host)
+	return resolves(ctx, net.DefaultResolver.LookupHost, http.ProxyFromEnvironment, host)
 }
 
-func resolves(ctx context.Context, resolver *net.Resolver, proxyFor func(*http.Request) (*url.URL, error), host string) bool {
+func resolves(ctx context.Context, lookUp func(context.Context, string) ([]string, error), proxyFor func(*http.Request) (*url.URL, error), host string) bool {
 	address := &url.URL{Scheme: "https", Host: host}
 	if proxy, _ := proxyFor(&http.Request{URL: address}); proxy != nil {
 		return true
 	}
-	_, err := resolver.LookupHost(ctx, address.Hostname())
+	_, err := lookUp(ctx, address.Hostname())
 	var failure *net.DNSError
-	return ctx.Err() != nil || !errors.As(err, &failure)
+	return ctx.Err() != nil || !errors.As(err, &failure) || !failure.IsNotFound
 }
 
 func (b *Builder) fromRegistry(ctx context.Context, ref name.Reference) (image Image, err error) {

@@ -115,17 +115,19 @@ func idOf(t *testing.T, image v1.Image) string {
 }
 
 func TestResolves(t *testing.T) {
-	noServer := &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+	unknown := func(context.Context, string) ([]string, error) { return nil, &net.DNSError{IsNotFound: true} }
+	noServer := (&net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
 		return nil, errors.New("no name server")
-	}}
+	}}).LookupHost
 	direct := http.ProxyURL(nil)
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	for name, c := range map[string]struct{ got, want bool }{
 		"a known name with a port": {resolves(t.Context(), noServer, direct, "localhost:5000"), true},
-		"an unknown name":          {resolves(t.Context(), noServer, direct, "registry.invalid"), false},
-		"behind a proxy":           {resolves(t.Context(), noServer, http.ProxyURL(&url.URL{Host: "localhost:1"}), "registry.invalid"), true},
-		"interrupted":              {resolves(cancelled, noServer, direct, "registry.invalid"), true},
+		"an unknown name":          {resolves(t.Context(), unknown, direct, "registry.invalid"), false},
+		"an outage":                {resolves(t.Context(), noServer, direct, "registry.invalid"), true},
+		"behind a proxy":           {resolves(t.Context(), unknown, http.ProxyURL(&url.URL{Host: "localhost:1"}), "registry.invalid"), true},
+		"interrupted":              {resolves(cancelled, unknown, direct, "registry.invalid"), true},
 	} {
 		if c.got != c.want {
 			t.Errorf("%s: got %v", name, c.got)

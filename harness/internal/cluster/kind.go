@@ -15,6 +15,8 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
 
+const stragglerLimit = 15 * time.Second
+
 func newProvider(logger log.Logger) *kind.Provider {
 	return kind.NewProvider(kind.ProviderWithDocker(), kind.ProviderWithLogger(logger))
 }
@@ -47,6 +49,7 @@ func (m *Manager) runKind(ctx context.Context, s *state) error {
 	}()
 
 	var err error
+	removed := map[string]bool{}
 	select {
 	case err = <-done:
 		if err == nil {
@@ -63,10 +66,13 @@ func (m *Manager) runKind(ctx context.Context, s *state) error {
 			failure.Evidence = m.nodeLog(ctx, s.name)
 		}
 		err = failure
-		m.interruptKind(context.WithoutCancel(ctx), s.name, &started, done)
+		m.interruptKind(context.WithoutCancel(ctx), s.name, &started, done, removed)
 	}
 	if !started.Load() {
 		return err
+	}
+	if ctx.Err() != nil && len(s.record.NodeIDs) == 0 {
+		m.awaitStragglers(context.WithoutCancel(ctx), s, removed)
 	}
 	var listErr error
 	s.nodes, listErr = m.engine.Nodes(context.WithoutCancel(ctx), s.name)
@@ -92,17 +98,33 @@ func (m *Manager) claimNodes(ctx context.Context, s *state) (err error) {
 
 // interruptKind makes Kind, which takes no context, fail: it takes the containers away until Kind
 // has returned. The caller's own clean-up reports what cannot be removed.
-func (m *Manager) interruptKind(ctx context.Context, name string, started *atomic.Bool, done <-chan error) {
+func (m *Manager) interruptKind(ctx context.Context, name string, started *atomic.Bool, done <-chan error, removed map[string]bool) {
 	for {
 		if started.Load() {
-			nodes, _ := m.engine.Nodes(ctx, name)
-			_ = removeContainers(ctx, nodes)
+			m.removeNodes(ctx, name, removed)
 		}
 		select {
 		case <-done:
 			return
 		case <-time.After(pollInterval):
 		}
+	}
+}
+
+// awaitStragglers removes nodes that appear late. A terminal's Ctrl-C also ends the docker commands
+// that Kind runs, while the engine goes on creating their containers.
+func (m *Manager) awaitStragglers(ctx context.Context, s *state, removed map[string]bool) {
+	expected := len(kindConfig(s.record).Nodes)
+	for deadline := time.Now().Add(stragglerLimit); len(removed) < expected && time.Now().Before(deadline); time.Sleep(pollInterval) {
+		m.removeNodes(ctx, s.name, removed)
+	}
+}
+
+func (m *Manager) removeNodes(ctx context.Context, name string, removed map[string]bool) {
+	nodes, _ := m.engine.Nodes(ctx, name)
+	_ = removeContainers(ctx, nodes)
+	for _, node := range nodes {
+		removed[node.ID] = true
 	}
 }
 

@@ -55,6 +55,17 @@ func (in *installer) apply(ctx context.Context, items []*item) error {
 	})
 }
 
+// readmit offers the custom resources that the cluster already had as if they were new. Otherwise a
+// kept cluster would hide a schema or a webhook that has come to refuse them.
+func (in *installer) readmit(ctx context.Context, items []*item) error {
+	kept := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return !isCustomResource(it.object) || it.revision == "" })
+	return awaitEach(ctx, in.client, kept, func(ctx context.Context, it *item) ([]obstacle, error) {
+		// The name is found to be taken only after validation and admission.
+		err := in.client.Create(ctx, it.object.DeepCopy(), client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
+		return refusal(refTo(it.object), client.IgnoreAlreadyExists(err))
+	})
+}
+
 // mustRecreate says that an update was refused which a new cluster would have taken as a create.
 func (in *installer) mustRecreate(it *item, err error) bool {
 	return in.request.forces() && apierrors.IsInvalid(err) && immutable.MatchString(err.Error()) && it.revision != "" &&

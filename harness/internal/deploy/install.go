@@ -61,6 +61,7 @@ func install(ctx context.Context, c *kube.Client, manifests *Manifests) (Result,
 		func() error { return in.apply(ctx, s.hooks) },
 		func() error { return roll.finish(ctx) },
 		func() error { return in.apply(ctx, s.guarded) },
+		func() error { return in.readmit(ctx, slices.Concat(s.support, s.guarded)) },
 		func() error { return in.commit(ctx) },
 	}
 	for _, step := range steps {

@@ -96,6 +96,8 @@ type run struct {
 	store   *store.Store
 	// clusters marks those that it made as in use, for as long as it lives.
 	clusters *cluster.Manager
+	// endTurn is set while other runs must keep off the clusters.
+	endTurn func()
 	// artifacts is where the report and the suites' evidence go.
 	artifacts string
 	images    *imageStages

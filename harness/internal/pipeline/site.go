@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/build"
 	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
@@ -16,6 +17,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 	"github.com/trainyard-ci/trainyard/harness/internal/load"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun"
 )
 
 // site is one cluster of a run.
@@ -28,7 +30,6 @@ type site struct {
 	kube     *kube.Client
 	podNodes []engine.Node
 	loader   *load.Loader
-	unlock   func()
 	// dismissGuard is set for a cluster that must go when the process does.
 	dismissGuard func()
 
@@ -48,9 +49,15 @@ func (s *site) stageName(name string) string {
 // startSites starts all that the suites need, and returns the tasks to wait for.
 func (r *run) startSites(g *graph) []*task {
 	main := clusterName(r.plan.Workspace, r.options)
+	turn := g.start(func(ctx context.Context) error { return r.takeTurn(ctx, main) })
 	for _, planned := range r.plan.Clusters {
 		s := &site{PlannedCluster: planned, name: siblingName(main, planned.Key), loads: map[string]*task{}}
-		s.up = g.start(func(ctx context.Context) error { return r.bringUp(ctx, s) })
+		s.up = g.start(func(ctx context.Context) error {
+			if err := waitAll(ctx, turn); err != nil {
+				return err
+			}
+			return r.bringUp(ctx, s)
+		})
 		r.sites = append(r.sites, s)
 	}
 	loaded, installed := r.startComponents(g)
@@ -70,17 +77,12 @@ func (r *run) bringUp(ctx context.Context, s *site) (err error) {
 	timeouts := r.plan.Workspace.Config.Timeouts
 	spec := cluster.Spec{Name: s.name, NodeImage: s.NodeImage, Workers: s.Workers, Kind: s.kind, Timeout: timeouts.Cluster.Duration, Keep: r.options.Keep}
 	takeAsItIs := r.options.MustExist && s.Key == config.MainCluster
-	if !takeAsItIs && spec.NodeImage == "" {
+	if !takeAsItIs && spec.NodeImage == "" && !r.isAdopted(ctx, s) {
 		if spec.NodeImage, err = r.images.node(s.Kubernetes).get(ctx); err != nil {
 			return err
 		}
 	}
 	return r.record.stage(ctx, "cluster/"+s.Key, func(ctx context.Context, stage *report.Stage) (err error) {
-		if r.options.Keep || r.options.Cluster != "" {
-			if s.unlock, err = takeTurn(ctx, r.options.Source.CacheDir, s.name); err != nil {
-				return err
-			}
-		}
 		if err := r.guard(s); err != nil {
 			return err
 		}
@@ -99,15 +101,38 @@ func (r *run) bringUp(ctx context.Context, s *site) (err error) {
 		if s.kube, err = kube.Connect(s.cluster.Kubeconfig); err != nil {
 			return err
 		}
+		if s.cluster.Reused {
+			if err := specrun.RemoveLeftovers(ctx, s.kube); err != nil {
+				return err
+			}
+		}
 		s.podNodes, err = s.cluster.PodNodes(ctx)
 		s.loader = load.New(r.engine, s.podNodes, load.Options{Budget: r.options.DiskBudget, Stall: timeouts.Stall.Duration})
 		return err
 	})
 }
 
-// takeTurn keeps two runs from replacing each other's controller in one cluster.
-func takeTurn(ctx context.Context, cacheDir, clusterName string) (unlock func(), err error) {
-	return cachedir.Lock(ctx, filepath.Join(cacheDir, "turns", url.PathEscape(clusterName)))
+// isAdopted reports whether the user named a cluster that is somebody else's.
+func (r *run) isAdopted(ctx context.Context, s *site) bool {
+	if r.options.Cluster == "" {
+		return false
+	}
+	found, err := r.clusters.Find(ctx, s.name)
+	return err == nil && found.Adopted
+}
+
+// takeTurn keeps two runs from replacing each other's controllers. The main cluster's turn covers
+// the others, so that no two runs can each hold what the other waits for.
+func (r *run) takeTurn(ctx context.Context, main string) (err error) {
+	if !r.options.Keep && r.options.Cluster == "" {
+		return nil
+	}
+	notice := time.AfterFunc(time.Second, func() {
+		r.record.observer.StageNote("cluster/"+config.MainCluster, "waiting for another run on cluster "+main)
+	})
+	defer notice.Stop()
+	r.endTurn, err = cachedir.Lock(ctx, filepath.Join(r.options.Source.CacheDir, "turns", url.PathEscape(main)))
+	return err
 }
 
 // load returns the task that puts an image on the site's nodes, starting it if need be.

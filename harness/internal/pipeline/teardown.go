@@ -22,12 +22,12 @@ const teardownLimit = 2 * time.Minute
 func (r *run) closeSites(ctx context.Context) ([]LiveCluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, teardownLimit)
 	defer cancel()
+	if r.endTurn != nil {
+		defer r.endTurn()
+	}
 	var live []LiveCluster
 	var closing errgroup.Group
 	for _, s := range r.sites {
-		if s.unlock != nil {
-			defer s.unlock()
-		}
 		switch {
 		case s.cluster == nil:
 		case s.cluster.Adopted || s.cluster.Kept:
@@ -63,15 +63,17 @@ func Down(ctx context.Context, options Options) ([]string, error) {
 	}
 	clusters := cluster.NewManager(docker, options.Source.CacheDir)
 	deleted := []string{}
+	var failures []error
 	for _, key := range keys {
 		name := siblingName(main, key)
 		if _, err := clusters.Find(ctx, name); errors.Is(err, cluster.ErrNotFound) {
 			continue
 		}
 		if err := clusters.Delete(ctx, name); err != nil {
-			return deleted, err
+			failures = append(failures, err)
+		} else {
+			deleted = append(deleted, name)
 		}
-		deleted = append(deleted, name)
 	}
-	return deleted, nil
+	return deleted, errors.Join(failures...)
 }

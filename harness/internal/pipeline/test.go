@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 	"github.com/trainyard-ci/trainyard/harness/internal/specrun"
 )
@@ -22,9 +23,22 @@ func (r *run) test(ctx context.Context, suite string) error {
 		r.record.verified(result.Verified)
 		if slices.ContainsFunc(result.Specs, func(spec report.Spec) bool { return spec.State == report.SpecFailed }) {
 			stage.Result = report.StageFailed
+			if err == nil {
+				err = r.checkClusters(ctx)
+			}
 		}
 		return err
 	})
+}
+
+// checkClusters blames the machine if a node has stopped, since no spec can pass then.
+func (r *run) checkClusters(ctx context.Context) error {
+	for _, s := range r.sites {
+		if _, err := r.clusters.Find(ctx, s.name); err != nil {
+			return fault.Machine("the specs failed on a broken cluster: %w", err)
+		}
+	}
+	return nil
 }
 
 func (r *run) reportSkipped() {

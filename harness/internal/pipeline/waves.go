@@ -9,6 +9,7 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/build"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
+	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/load"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
@@ -42,23 +43,51 @@ nextSuite:
 }
 
 // loadFirstWave plans the waves, once the components' images have their room, and loads the first.
-func (r *run) loadFirstWave(ctx context.Context, g *graph) (err error) {
-	r.waves, err = packWaves(r.plan.Suites, func(wave []string) error {
-		for _, s := range r.sites {
-			images, err := r.waveImages(ctx, s, wave)
-			if err == nil && len(images) > 0 {
-				err = s.loader.Fits(ctx, loadable(images...)...)
-			}
-			if err != nil {
-				return err
-			}
+func (r *run) loadFirstWave(ctx context.Context, g *graph) error {
+	fits := func(wave []string) error { return r.fits(ctx, wave) }
+	r.waves = [][]string{r.plan.Suites}
+	err := fits(r.plan.Suites)
+	if errors.As(err, new(*load.BudgetError)) {
+		// On a kept cluster, the last wave of the run before may be what takes the room.
+		if err = r.evictExcept(ctx, r.plan.Suites, nil); err == nil {
+			r.waves, err = packWaves(r.plan.Suites, fits)
 		}
-		return nil
-	})
+	}
 	if err != nil {
 		return err
 	}
 	return r.loadWave(ctx, g, r.waves[0])
+}
+
+// fits returns a load.BudgetError if a wave's images don't fit. Its clusters may share a disk, so
+// they are judged together too, as if each needed the images of all.
+func (r *run) fits(ctx context.Context, wave []string) error {
+	var nodes []engine.Node
+	var all []build.Image
+	sites := 0
+	for _, s := range r.sites {
+		images, err := r.waveImages(ctx, s, wave)
+		if err != nil {
+			return err
+		}
+		if len(images) == 0 {
+			continue
+		}
+		if err := s.loader.Fits(ctx, loadable(images...)...); err != nil {
+			return err
+		}
+		sites, nodes, all = sites+1, append(nodes, s.podNodes...), append(all, without(images, all)...)
+	}
+	if sites < 2 {
+		return nil
+	}
+	return load.New(r.engine, nodes, load.Options{Budget: r.options.DiskBudget}).Fits(ctx, loadable(all...)...)
+}
+
+func without(images, others []build.Image) []build.Image {
+	return slices.DeleteFunc(slices.Clone(images), func(image build.Image) bool {
+		return slices.ContainsFunc(others, func(other build.Image) bool { return other.Name == image.Name })
+	})
 }
 
 // waveImages returns the images that a wave's suites need on a site.
@@ -110,28 +139,33 @@ func (r *run) runWaves(ctx context.Context, g *graph) error {
 func (r *run) evict(ctx context.Context, next int) error {
 	return r.record.stage(ctx, fmt.Sprintf("evict/wave-%d", next), func(ctx context.Context, _ *report.Stage) error {
 		progress.Note(ctx, "the images of all suites do not fit at once: making room for %s", strings.Join(r.waves[next], ", "))
-		for _, s := range r.sites {
-			done, err := r.waveImages(ctx, s, r.waves[next-1])
-			if err != nil {
-				return err
-			}
-			coming, err := r.waveImages(ctx, s, r.waves[next])
-			if err != nil {
-				return err
-			}
-			var refs []string
-			for _, image := range done {
-				if !r.isResident(s, image.Name) && !slices.ContainsFunc(coming, func(other build.Image) bool { return other.Name == image.Name }) {
-					refs = append(refs, image.Reference)
-					delete(s.loads, image.Reference)
-				}
-			}
-			if err := s.loader.Evict(ctx, refs...); err != nil {
-				return err
+		return r.evictExcept(ctx, r.waves[next-1], r.waves[next])
+	})
+}
+
+// evictExcept removes the images of some suites, but for those that components or the coming suites need.
+func (r *run) evictExcept(ctx context.Context, suites, coming []string) error {
+	for _, s := range r.sites {
+		images, err := r.waveImages(ctx, s, suites)
+		if err != nil {
+			return err
+		}
+		needed, err := r.waveImages(ctx, s, coming)
+		if err != nil {
+			return err
+		}
+		var refs []string
+		for _, image := range without(images, needed) {
+			if !r.isResident(s, image.Name) {
+				refs = append(refs, image.Reference)
+				delete(s.loads, image.Reference)
 			}
 		}
-		return nil
-	})
+		if err := s.loader.Evict(ctx, refs...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // isResident reports whether one of the site's components needs an image.

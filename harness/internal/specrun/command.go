@@ -176,6 +176,9 @@ func (r *suiteRun) readJUnit() ([]report.Spec, error) {
 	if len(specs) == 0 {
 		return nil, errors.New("the JUnit report has no test case")
 	}
+	if !slices.ContainsFunc(specs, func(spec report.Spec) bool { return spec.State != report.SpecSkipped }) {
+		return nil, fmt.Errorf("all %d test cases of the JUnit report were skipped, the first with: %s", len(specs), specs[0].Message)
+	}
 	return specs, nil
 }
 

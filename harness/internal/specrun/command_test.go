@@ -38,6 +38,7 @@ func TestCommandVerdicts(t *testing.T) {
 		"passing report, with exit 1": {passing + "; exit 1", "$(junit)", states{"a": "passed", commandSpec: "failed"}, "exit status 1"},
 		"no report":                   {"true", "$(junit)", states{commandSpec: "failed"}, "no JUnit report"},
 		"empty file":                  {`: >"$0"`, "$(junit)", states{commandSpec: "failed"}, "JUnit report"},
+		"only skips":                  {`echo '<testsuite><testcase name="a"><skipped/></testcase></testsuite>' >"$0"`, "$(junit)", states{commandSpec: "failed"}, "were skipped"},
 		"no case":                     {`echo '<testsuite/>' >"$0"`, "$(junit)", states{commandSpec: "failed"}, "no test case"},
 	} {
 		t.Run(name, func(t *testing.T) {
