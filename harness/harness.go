@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/display"
+	"github.com/trainyard-ci/trainyard/harness/internal/display/actions"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
@@ -88,11 +88,21 @@ func explain(err error) error {
 		return nil
 	}
 	explained := fault.Explain(err)
+	message := err.Error()
 	if explained.Evidence != "" {
-		err = fmt.Errorf("%w\n%s", err, explained.Evidence)
+		message += "\n" + explained.Evidence
 	}
 	if explained.Fix != "" {
-		err = fmt.Errorf("%w\nfix: %s", err, explained.Fix)
+		message += "\nfix: " + explained.Fix
 	}
-	return err
+	// The evidence may be a pod's output.
+	return explainedError{actions.Guard(message), err}
 }
+
+type explainedError struct {
+	message string
+	cause   error
+}
+
+func (e explainedError) Error() string { return e.message }
+func (e explainedError) Unwrap() error { return e.cause }

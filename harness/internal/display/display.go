@@ -88,7 +88,7 @@ func (d *Display) write(lines string) {
 	if d.github.log != nil {
 		d.github.log.Write("", lines)
 	} else if lines != "" {
-		_, _ = io.WriteString(d.out, lines)
+		_, _ = io.WriteString(d.out, actions.Guard(lines))
 	}
 }
 

@@ -53,6 +53,14 @@ func Inert(text string) string {
 	return strings.ReplaceAll(commandStart.ReplaceAllString(text, `$1\::`), "##[", `##\[`)
 }
 
+// Guard is Inert under GitHub Actions, and leaves text as it is anywhere else.
+func Guard(text string) string {
+	if Running() {
+		return Inert(text)
+	}
+	return text
+}
+
 // InertJSON is Inert for JSON, whose values it leaves as they are. No line of JSON starts with "::".
 func InertJSON(text string) string { return strings.ReplaceAll(text, "##[", `##\u005b`) }
 
