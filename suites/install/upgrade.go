@@ -15,7 +15,8 @@ import (
 	"github.com/trainyard-ci/trainyard/suites/internal/jobs"
 )
 
-// releaseFile is what the job that spans an upgrade waits for.
+// releaseFile is what the job that spans an upgrade waits for. The job lingers after it, since its
+// end would kill the command that made the file.
 const releaseFile = "/tmp/released"
 
 // earlierSpecs upgrades a release's own manifests and controller to the code under test.
@@ -58,7 +59,7 @@ type upgrade struct {
 func (u *upgrade) perform(ctx context.Context) {
 	By("starting a TrainJob")
 	u.namespace = u.newNamespace(ctx)
-	u.job = jobs.TrainJob.Prepare(ctx, u.namespace, template("spanning", "sh", "-c", "until [ -e "+releaseFile+" ]; do sleep 0.2; done"))
+	u.job = jobs.TrainJob.Prepare(ctx, u.namespace, template("spanning", "sh", "-c", "until [ -e "+releaseFile+" ]; do sleep 0.2; done; sleep 1"))
 	waitForRuntime(ctx, u.namespace, u.job)
 	u.namespace.Create(ctx, u.job.Object)
 	u.job.WaitFor(ctx, "run", func() bool { return len(jobs.InPhase(u.namespace.Pods(ctx), corev1.PodRunning)) == 1 })

@@ -137,3 +137,11 @@ func TestLoadRefusesBrokenCharts(t *testing.T) {
 		wantFault(t, err, fault.BlameChange, want)
 	}
 }
+
+func TestStandInTakesTheDependencysAlias(t *testing.T) {
+	files := addSub(parentOf("oci://charts.example", "0.1.0"), "elsewhere", "7.0.0")
+	files["chart/Chart.yaml"] = strings.Replace(files["chart/Chart.yaml"], "name: sub,", "name: sub, alias: other,", 1)
+	workspace := workspaceWith(t, files)
+	workspace.Config.Remotes = []config.Remote{{URL: "*", Offline: "elsewhere"}}
+	wantNames(t, mustLoad(t, workspace, true), nil, "other-7.0.0", "parent-1.0.0")
+}
