@@ -32,6 +32,7 @@ jobs:
       - uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0
         with:
           go-version-file: go.mod
+      - run: make build
       - name: Validate
         env:
           # For an open pull request, github.sha is a merge of all its commits into its base.
@@ -39,9 +40,17 @@ jobs:
           ONTO: ${{ inputs.onto }}
           LABEL: ${{ github.event.label.name }}
           E2E_ARTIFACTS: ${{ runner.temp }}/cherry-pick
+          E2E_SOURCE: examples/operator
+        # The runner replaces the shell, since GitHub signals only the step's own process.
         run: |
-          export ONTO="${ONTO:-${LABEL#cherry-pick/}}"
-          exec make cherry-pick
+          read -ra revisions <<<"$REV"
+          read -ra branches <<<"${ONTO:-${LABEL#cherry-pick/}}"
+          exec bin/e2e-runner cherry-pick "${branches[@]/#/--onto=}" -- "${revisions[@]}"
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        if: always()
+        with:
+          name: cherry-pick
+          path: ${{ runner.temp }}/cherry-pick
       - name: Write the step summary
         if: always()
         env:

@@ -40,7 +40,7 @@ func TestAlreadyPresent(t *testing.T) {
 		"a line on an adapted backport": func(_ *testing.T, r *repository) {
 			fix := withFix(r)
 			r.set(other, 9, "fixed elsewhere").commit("Adapt\n\n(cherry picked from commit " + fix + ")")
-			present(r, pick.ByLine, fix)
+			wantText(r.t, strings.Join(present(r, pick.ByLine, fix).Warnings, ""), "would still change the branch")
 		},
 		"a line on the pick": func(_ *testing.T, r *repository) {
 			original := r.on("release").set(code, 5, "fixed").commit("Fix")
@@ -103,6 +103,20 @@ func TestNotPresent(t *testing.T) {
 			backportFix(r)
 			undo(r).commit("Back out")
 			r.set(code, 5, "another way").commit("Try again")
+			reverted(r, Conflict, fix)
+		},
+		"a revert that only its title shows": func(_ *testing.T, r *repository) {
+			fix := withFix(r)
+			backportFix(r)
+			undo(r).set(code, 6, "next to it").commit(`Revert "[release] Fix (#2)" (#3)`)
+			reverted(r, Conflict, fix)
+		},
+		"a revert among changed lines": func(_ *testing.T, r *repository) {
+			fix := withFix(r)
+			backportFix(r)
+			r.set(code, 8, "nearby").commit("Edit")
+			undo(r).commit("Back out")
+			r.set(code, 6, "next to it").commit("Edit again")
 			reverted(r, Conflict, fix)
 		},
 		"a revert inside a larger commit": func(_ *testing.T, r *repository) {

@@ -11,9 +11,9 @@ func (s *Scratch) PatchIDs(ctx context.Context, commits ...Commit) (map[string]s
 	return s.patchIDs(ctx, commits)
 }
 
-// InversePatchID returns the patch ID of a commit that would undo the given one.
-func (s *Scratch) InversePatchID(ctx context.Context, commit Commit) (string, error) {
-	ids, err := s.patchIDs(ctx, []Commit{commit}, "-R")
+// BareInversePatchID returns the patch ID of a commit that would undo the given one.
+func (s *Scratch) BareInversePatchID(ctx context.Context, commit Commit) (string, error) {
+	ids, err := s.patchIDs(ctx, []Commit{commit}, "-R", "--unified=0")
 	return ids[commit.ID], err
 }
 

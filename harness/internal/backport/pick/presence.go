@@ -67,6 +67,12 @@ func (h *history) find(ctx context.Context, commit git.Commit, head string, tria
 		case partlyUndone:
 			warning = fmt.Sprintf("%s is on the branch as %s, but part of it was undone since", git.Short(commit.ID), git.Short(c.ID))
 			return Presence{Commit: commit.ID, By: c.by, As: c.ID}, warning, nil
+		case differs:
+			warning = fmt.Sprintf("%s cites %s, but differs from it, and picking it would still change the branch", git.Short(c.ID), git.Short(commit.ID))
+			return Presence{Commit: commit.ID, By: c.by, As: c.ID}, warning, nil
+		case reworked:
+			warning = fmt.Sprintf("%s is on the branch as %s, but its lines have changed since: check that it still stands", git.Short(commit.ID), git.Short(c.ID))
+			return Presence{Commit: commit.ID, By: c.by, As: c.ID}, warning, nil
 		case standing:
 			return Presence{Commit: commit.ID, By: c.by, As: c.ID}, "", nil
 		}
@@ -106,12 +112,13 @@ func (h *history) carriersOf(ctx context.Context, commit git.Commit) ([]carrier,
 	return carriers, err
 }
 
+func undecorated(subject string) string { return decoration.ReplaceAllString(subject, "") }
+
 // sameTitle returns a commit of the branch whose subject is that of commit, but for decoration.
 func (h *history) sameTitle(commit git.Commit) string {
-	title := func(c git.Commit) string { return decoration.ReplaceAllString(c.Subject(), "") }
-	wanted := title(commit)
+	wanted := undecorated(commit.Subject())
 	for _, other := range h.commits {
-		if other.ID != commit.ID && title(other) == wanted && touchesAny(other, commit.Files) {
+		if other.ID != commit.ID && undecorated(other.Subject()) == wanted && touchesAny(other, commit.Files) {
 			return other.ID
 		}
 	}

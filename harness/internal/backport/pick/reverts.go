@@ -3,6 +3,7 @@ package pick
 import (
 	"context"
 	"regexp"
+	"strings"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/backport/git"
 )
@@ -15,6 +16,10 @@ type state int
 const (
 	standing state = iota
 	partlyUndone
+	// differs is a carrier that lacks some of the change, which still applies.
+	differs
+	// reworked has had its lines changed since, so the files cannot show whether it stands.
+	reworked
 	undone
 	// lookalike is the same patch in another place.
 	lookalike
@@ -35,8 +40,12 @@ func (h *history) stateOf(ctx context.Context, c carrier, commit git.Commit, hea
 		return standing, err
 	case again.Empty() && trial.Clean() && c.by == ByPatchID:
 		return lookalike, nil
-	case !again.Changed:
+	case again.Empty() && trial.Clean():
+		return differs, nil
+	case again.Empty():
 		return standing, nil
+	case !again.Changed:
+		return reworked, nil
 	}
 	restored := git.Commit{ID: again.Commit, Parents: []string{head}}
 	patchIDs, err := h.scratch.BarePatchIDs(ctx, restored, c.Commit, commit)
@@ -50,14 +59,17 @@ func (h *history) stateOf(ctx context.Context, c carrier, commit git.Commit, hea
 // when the revert is a backport too.
 func (h *history) reverted(ctx context.Context, commit git.Commit, original string) (bool, error) {
 	later := h.commits[indexOf(h.commits, commit.ID)+1:]
-	var patchIDs map[string]string
+	var patchIDs, bareIDs map[string]string
 	var inverse string
 	if alike := withSameFiles(later, commit); len(alike) > 0 {
 		var err error
 		if patchIDs, err = h.scratch.PatchIDs(ctx, append(alike, commit)...); err != nil {
 			return false, err
 		}
-		if inverse, err = h.scratch.InversePatchID(ctx, commit); err != nil {
+		if bareIDs, err = h.scratch.BarePatchIDs(ctx, alike...); err != nil {
+			return false, err
+		}
+		if inverse, err = h.scratch.BareInversePatchID(ctx, commit); err != nil {
 			return false, err
 		}
 	}
@@ -69,9 +81,15 @@ func (h *history) reverted(ctx context.Context, commit git.Commit, original stri
 		switch reverted := cited(reverts, other); {
 		case anySame(reverted, undoers) || hasPatchID && patchID == patchIDs[commit.ID]:
 			doers, gone = append(doers, names...), false
-		case anySame(reverted, doers) || hasPatchID && patchID == inverse:
+		case anySame(reverted, doers) || hasPatchID && bareIDs[other.ID] == inverse || revertsByTitle(other, commit):
 			undoers, gone = append(undoers, names...), true
 		}
 	}
 	return gone, nil
+}
+
+// revertsByTitle recognises a squashed revert, which keeps GitHub's title but not always its body.
+func revertsByTitle(revert, commit git.Commit) bool {
+	quoted, isRevert := strings.CutPrefix(undecorated(revert.Subject()), `Revert "`)
+	return isRevert && undecorated(strings.TrimSuffix(quoted, `"`)) == undecorated(commit.Subject()) && touchesAny(revert, commit.Files)
 }
