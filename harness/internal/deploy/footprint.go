@@ -81,7 +81,7 @@ func (f footprint) write(ctx context.Context, c *kube.Client) error {
 // keep marks the addition to stay, and notes which objects are its own.
 func (a *addition) keep(ctx context.Context, c *kube.Client) error {
 	a.Kept, a.UIDs = true, nil
-	for _, object := range slices.DeleteFunc(slices.Clone(a.Objects), func(object ref) bool { return !isClusterWide(object) }) {
+	for _, object := range slices.DeleteFunc(slices.Clone(a.Objects), func(object ref) bool { return !needsProof(object) }) {
 		live, err := object.peek(ctx, c)
 		if err != nil {
 			return err

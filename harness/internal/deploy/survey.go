@@ -30,6 +30,9 @@ type survey struct {
 // only one install of it.
 func isClusterWide(object ref) bool { return object.groupKind() == crdKind || isHook(object) }
 
+// needsProof says that an object's name is not enough to remove it by, since much would go with it.
+func needsProof(object ref) bool { return isClusterWide(object) || object.groupKind() == namespaceKind }
+
 func isHook(object ref) bool {
 	kind := object.groupKind()
 	return kind == mutatingKind || kind == validatingKind || kind == apiServiceKind
@@ -45,7 +48,7 @@ func takeSurvey(ctx context.Context, c *kube.Client, components []*Manifests) (s
 	if s.records, err = readRecords(ctx, c); err != nil {
 		return nil, err
 	}
-	for _, object := range slices.DeleteFunc(s.footprint.objects(), func(object ref) bool { return !isClusterWide(object) }) {
+	for _, object := range slices.DeleteFunc(s.footprint.objects(), func(object ref) bool { return !needsProof(object) }) {
 		if _, err := s.look(ctx, object); err != nil {
 			return nil, err
 		}
@@ -138,12 +141,26 @@ func (s *survey) look(ctx context.Context, object ref) (absent bool, err error) 
 		return false, fault.Machine("read %s: %w", object, err)
 	case live == nil:
 		return true, nil
-	case isClusterWide(object) && !s.made(object, live):
+	case isClusterWide(object) && !s.made(object, live), s.isReplacedNamespace(object, live):
 		s.foreign = append(s.foreign, object.String())
 	case !s.lists(object) && object.groupKind() != namespaceKind:
 		s.borrowed = append(s.borrowed, object.String())
 	}
 	return false, nil
+}
+
+// isReplacedNamespace says that someone else has made a namespace that a run set out to create. One
+// that we apply with no labels has no manager at all, and one that Helm makes for us has Helm's.
+func (s *survey) isReplacedNamespace(object ref, live *metav1.PartialObjectMetadata) bool {
+	if object.groupKind() != namespaceKind || !s.footprint.has(object) || s.made(object, live) || len(live.ManagedFields) == 0 {
+		return false
+	}
+	for _, r := range s.records {
+		if own := s.footprint.of(r.Component); own != nil && !own.Kept && r.Release != nil && r.Release.Namespace == object.Name {
+			return false
+		}
+	}
+	return true
 }
 
 // lists says that a run set out to create an object of that name.

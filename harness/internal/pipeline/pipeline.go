@@ -113,10 +113,17 @@ type run struct {
 // clusters that are not to be kept. Cancelling ctx interrupts it.
 func Run(ctx context.Context, options Options, observer Observer) Outcome {
 	r := &run{options: options, record: newRecorder(options, observer, time.Now())}
-	err := r.execute(ctx)
+	var err error
+	if !options.SetUpOnly {
+		r.artifacts, err = PrepareArtifacts(options.Artifacts, options.Source.CacheDir)
+	}
+	if err == nil {
+		stopReporting := r.reportOnInterrupt(ctx)
+		err = r.execute(ctx)
+		stopReporting()
+	}
 	outcome := Outcome{Artifacts: r.artifacts}
 	outcome.Report, outcome.Blame = r.record.conclude(err, ctx.Err() != nil)
-	// Whoever interrupted us may not wait for the teardown, so the report is written before it too.
 	_ = r.writeReport(outcome.Report)
 
 	var teardownErr error
@@ -130,11 +137,6 @@ func Run(ctx context.Context, options Options, observer Observer) Outcome {
 }
 
 func (r *run) execute(ctx context.Context) (err error) {
-	if !r.options.SetUpOnly {
-		if r.artifacts, err = PrepareArtifacts(r.options.Artifacts, r.options.Source.CacheDir); err != nil {
-			return err
-		}
-	}
 	if r.plan, err = NewPlan(ctx, r.options); err != nil {
 		return err
 	}
@@ -171,6 +173,22 @@ func Connect(ctx context.Context, cacheDir string) (*engine.Engine, *store.Store
 	}
 	layers, err := store.Open(filepath.Join(cacheDir, "store"))
 	return docker, layers, err
+}
+
+// reportOnInterrupt writes a report the moment that ctx ends. Whoever interrupts us may not wait for
+// the stages to clean up, or for the teardown, after each of which it is written again.
+func (r *run) reportOnInterrupt(ctx context.Context) (stop func()) {
+	written := make(chan struct{})
+	prevent := context.AfterFunc(ctx, func() {
+		defer close(written)
+		early, _ := r.record.conclude(nil, true)
+		_ = r.writeReport(early)
+	})
+	return func() {
+		if !prevent() {
+			<-written
+		}
+	}
 }
 
 func (r *run) writeReport(final *report.Report) error {
