@@ -8,6 +8,7 @@ from pathlib import Path
 
 
 def has_bytecode(source: Path) -> bool:
+    """Say whether the source has bytecode that Python would use."""
     try:
         with open(importlib.util.cache_from_source(str(source)), "rb") as pyc:
             header = pyc.read(16)
