@@ -31,7 +31,7 @@ type bench struct {
 	stored       v1.Image // options.image, in our layer store
 	imageSize    int64
 	imageSummary string
-	preloaded    []string // IDs of the images that nodes start with
+	preloaded    []string // names of the images that nodes start with
 	tags         []string // those that we have made in Docker
 }
 
@@ -61,8 +61,8 @@ func (b *bench) setUp(ctx context.Context) (err error) {
 	if b.cluster, err = b.manager.Ensure(ctx, cluster.Spec{Name: fmt.Sprint("bench-", os.Getpid()), NodeImage: nodeImage, Workers: 1}); err != nil {
 		return err
 	}
-	ids, err := b.inNode(ctx, b.cluster.Nodes[0], "crictl images --quiet")
-	b.preloaded = strings.Fields(ids)
+	names, err := b.inNode(ctx, b.cluster.Nodes[0], "ctr -n k8s.io images ls --quiet")
+	b.preloaded = strings.Fields(names)
 	return err
 }
 
@@ -115,8 +115,10 @@ func (b *bench) inNode(ctx context.Context, node engine.Node, script string, arg
 
 // empty removes all that has been loaded, and waits until containerd has freed it.
 func (b *bench) empty(ctx context.Context) error {
-	const script = `for id in $(crictl images --quiet); do [[ " $* " == *" $id "* ]] || crictl --timeout 5m rmi $id; done
-ctr -n k8s.io leases create --id bench; ctr -n k8s.io leases delete --sync bench`
+	const script = `export CONTAINERD_NAMESPACE=k8s.io
+for name in $(ctr images ls --quiet); do [[ " $* " == *" $name "* ]] || ctr images rm "$name"; done
+ctr leases create --id bench
+ctr leases delete --sync bench`
 	for _, node := range b.cluster.Nodes {
 		if _, err := b.inNode(ctx, node, script, b.preloaded...); err != nil {
 			return err

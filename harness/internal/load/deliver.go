@@ -44,8 +44,8 @@ func (l *Loader) deliver(ctx context.Context, b batch, states []*state, results 
 func naming(before *state, images []*image) (steps change) {
 	for _, img := range images {
 		// An image that came by another tool may have no record under its ID. It gets one before any tag moves.
-		if listed, _ := before.find(img); before.holds(img) && !before.serves(img) && len(listed.RepoTags) > 0 {
-			steps.add("alias", listed.RepoTags[0], listed.ID)
+		if before.holds(img) && !before.records[img.id.String()] {
+			steps.add("tag", before.recordsOf(before.find(img))[0], img.id.String())
 		}
 	}
 	for _, img := range images {
@@ -73,8 +73,8 @@ func skipped(before *state, images []*image) (total int64) {
 func (n *node) forget(ctx context.Context, before *state, images []*image) {
 	var steps change
 	for _, img := range images {
-		if _, listed := before.find(img); !listed {
-			steps.add("untag", img.id.String())
+		if !before.records[img.id.String()] {
+			steps.add("remove", img.id.String())
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)

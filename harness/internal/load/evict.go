@@ -102,7 +102,9 @@ func (l *Loader) evict(ctx context.Context, choose func(context.Context, *node, 
 			return err
 		}
 		steps.collect()
-		_, err = n.settle(ctx, steps, "the removal of "+strings.Join(names, ", "), func(now *state) bool { return len(removal(now, names)) == 0 })
+		_, err = n.settle(ctx, steps, "the removal of "+strings.Join(names, ", "), func(now *state) bool {
+			return !slices.ContainsFunc(now.images, func(listed criImage) bool { return len(listed.among(names)) > 0 })
+		})
 		return err
 	})
 }
@@ -110,14 +112,14 @@ func (l *Loader) evict(ctx context.Context, choose func(context.Context, *node, 
 // removal removes by image, never by snapshot, and leaves it to containerd to see what is shared.
 func removal(found *state, names []string) (steps change) {
 	for _, listed := range found.images {
-		going := slices.DeleteFunc(listed.names(), func(name string) bool { return !slices.Contains(names, name) })
+		going := listed.among(names)
 		switch {
 		case len(going) == 0:
 		case slices.ContainsFunc(listed.RepoTags, func(tag string) bool { return !slices.Contains(going, tag) }):
-			steps.add("untag", going...)
-		default:
+			steps.add("remove", going...)
+		case len(found.recordsOf(listed)) > 0:
 			// The CRI keeps a record under the image's ID too, which alone would keep it alive.
-			steps.add("remove", listed.ID)
+			steps.add("remove", found.recordsOf(listed)...)
 		}
 	}
 	return steps

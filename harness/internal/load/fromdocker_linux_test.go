@@ -1,14 +1,17 @@
 package load
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/archive/archivetest"
 	"github.com/trainyard-ci/trainyard/harness/internal/engine/enginetest"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
@@ -46,6 +49,7 @@ func TestFromDocker(t *testing.T) {
 				t.Run(fmt.Sprintf("loopback reachable=%t", reachable), func(t *testing.T) { testEdits(newSite(t), daemon, reachable) })
 			}
 			t.Run("names", func(t *testing.T) { testDockerNames(newSite(t), daemon) })
+			t.Run("absent platforms", func(t *testing.T) { testAbsentPlatforms(newSite(t), daemon) })
 		})
 	}
 }
@@ -116,4 +120,17 @@ func testDockerNames(s *site, daemon *enginetest.Daemon) {
 	wantFault(s.T, err, fault.BlameUsage, `no image "named:absent"`)
 	_, err = loader.LoadDocker(s.Context(), "Not a name")
 	wantFault(s.T, err, fault.BlameUsage, "not an image name")
+}
+
+func testAbsentPlatforms(s *site, daemon *enginetest.Daemon) {
+	base, code := noise("base", 200*kib), noise("code", 100*kib)
+	s.only(1).load(s.image(base))
+	img := s.image(base, code).Named("docker.io/library/platforms:1")
+	put := exec.CommandContext(s.Context(), "docker", "--host", daemon.Host, "load")
+	put.Stdin = bytes.NewReader(archivetest.Formats["containerd store"](img).Tar())
+	if output, err := put.CombinedOutput(); err != nil {
+		s.Fatalf("%v: %s", err, output)
+	}
+	s.wantSent(s.ok(s.dockerLoader(daemon).LoadDocker(s.Context(), "platforms:1")), len(base)+len(code)-4*kib, len(code)-2*kib)
+	s.wantID("platforms:1", img.ID())
 }

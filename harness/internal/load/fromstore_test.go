@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"strings"
 	"sync"
 	"testing"
@@ -90,4 +91,33 @@ func TestLargeLoadWhenNodesCannotConnectToUs(t *testing.T) {
 	big := noise("big", directAbove+mib)
 	s.wantSent(s.load(s.image(big).Named("indirect")), len(big), len(big))
 	s.wantFiles("docker.io/library/indirect:latest", "big")
+}
+
+// importAsKind imports into the site's first node with the flags that kind uses.
+func (s *site) importAsKind(img archivetest.Image) {
+	s.Helper()
+	_, err := s.engine.Exec(s.Context(), s.nodes[0].Name, bytes.NewReader(archivetest.Formats["Docker 25"](img).Tar()),
+		"ctr", "-n", "k8s.io", "images", "import", "--all-platforms", "--digests", "-")
+	s.check(err)
+	s.sh(s.nodes[0], `timeout 30 sh -c 'until crictl inspecti "$0" | grep import-; do sleep 0.05; done' "$1"`, img.Names[0])
+}
+
+func TestImagesThatKindLoaded(t *testing.T) {
+	s := newSite(t).only(1)
+	const name = "docker.io/library/foreign:kind"
+	layer := noise("data", 100*kib)
+	img := s.image(layer).Named(name)
+	s.importAsKind(img)
+	s.wantSent(s.load(img), -1)
+
+	// With containerd 1.7 this leaves kind's second record, and none under the image's ID.
+	s.sh(s.nodes[0], `crictl rmi "$1"`, name)
+	s.load(img)
+	s.wantFiles(name, "data")
+
+	s.importAsKind(img)
+	s.check(s.loader(Options{}).Evict(t.Context(), name))
+	s.wantSnapshot(layer, false)
+	s.wantSent(s.load(img), len(layer))
+	s.wantFiles(name, "data")
 }

@@ -13,12 +13,14 @@ export CONTAINERD_SNAPSHOTTER=${snapshotter:-overlayfs}
 // stateScript prints what parseState reads.
 const stateScript = `
 stat --file-system --format '%i %a %S' /var/lib/containerd
+ctr images ls --quiet
 ctr snapshots ls
 crictl --timeout 1m images --output json
 `
 
 // importScript imports standard input, or what comes from ADDRESS PORT once it has been told TOKEN.
 // containerd 2 discards layers, and accepts absent ones, only with --local; early versions have neither flag.
+// ctr allocates each message that it passes on, and the Go settings save it over a third of its CPU time.
 const importScript = `
 flags=()
 help=$(ctr images import --help)
@@ -29,7 +31,7 @@ if (($#)); then
   exec 0<>"/dev/tcp/$1/$2"
   echo "$3" >&0
 fi
-exec ctr images import "${flags[@]}" -
+GOMAXPROCS=1 GOGC=400 exec ctr images import "${flags[@]}" -
 `
 
 // reachScript succeeds if the node can connect to ADDRESS PORT.
@@ -40,10 +42,8 @@ const changeScript = `
 set -f
 while (($#)); do
   case $1 in
-  alias) ctr images tag $2 2>/dev/null || true ;;
   tag) ctr images tag --force $2 ;;
-  untag) ctr images rm $2 ;;
-  remove) crictl --timeout 5m rmi $2 ;;
+  remove) ctr images rm $2 ;;
   collect) ctr leases create --expires 1m --id "$2" && ctr leases delete --sync "$2" ;;
   esac >/dev/null
   shift 2

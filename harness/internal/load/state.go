@@ -12,6 +12,7 @@ type state struct {
 	disk      string // equal for nodes that share a file system
 	free      int64
 	snapshots map[string]bool // the committed ones
+	records   map[string]bool // containerd's images, by name
 	images    []criImage
 }
 
@@ -24,18 +25,25 @@ type criImage struct {
 
 func (c criImage) names() []string { return slices.Concat(c.RepoTags, c.RepoDigests) }
 
-// parseState reads what stateScript prints: a line on the disk, a table of snapshots, and JSON.
+// among returns those of the image's names that are in names.
+func (c criImage) among(names []string) []string {
+	return slices.DeleteFunc(c.names(), func(name string) bool { return !slices.Contains(names, name) })
+}
+
+// parseState reads what stateScript prints: a line on the disk, names, a table of snapshots, and JSON.
 func parseState(output []byte) (*state, error) {
 	disk, rest, _ := strings.Cut(string(output), "\n")
 	table, images, _ := strings.Cut(rest, "\n{")
-	s := &state{snapshots: map[string]bool{}}
+	s := &state{snapshots: map[string]bool{}, records: map[string]bool{}}
 	var blockSize int64
 	if _, err := fmt.Sscan(disk, &s.disk, &s.free, &blockSize); err != nil {
 		return nil, fmt.Errorf("free disk %q: %w", disk, err)
 	}
 	s.free *= blockSize
 	for line := range strings.Lines(table) {
-		if fields := strings.Fields(line); len(fields) > 1 && fields[len(fields)-1] == "Committed" {
+		if fields := strings.Fields(line); len(fields) == 1 {
+			s.records[fields[0]] = true
+		} else if len(fields) > 1 && fields[len(fields)-1] == "Committed" {
 			s.snapshots[fields[0]] = true
 		}
 	}
@@ -58,24 +66,37 @@ func (s *state) lacks(img *image) []layer {
 	return nil
 }
 
-func (s *state) find(img *image) (criImage, bool) {
+// find returns the zero value for an image that the CRI doesn't list.
+func (s *state) find(img *image) criImage {
 	i := slices.IndexFunc(s.images, func(listed criImage) bool { return listed.ID == img.id.String() })
 	if i < 0 {
-		return criImage{}, false
+		return criImage{}
 	}
-	return s.images[i], true
+	return s.images[i]
 }
 
-// holds tells whether the image is there under any name. The CRI alone is no proof, because
-// containerd records an image before it unpacks it.
+// recordsOf returns the names under which containerd keeps an image. The CRI's list is not enough:
+// it completes names such as kind's import-DATE@DIGEST, and may go on listing them once removed.
+func (s *state) recordsOf(listed criImage) (names []string) {
+	for _, name := range append([]string{listed.ID}, listed.names()...) {
+		for _, spelling := range slices.Compact([]string{name, strings.TrimPrefix(name, "docker.io/library/")}) {
+			if s.records[spelling] {
+				names = append(names, spelling)
+			}
+		}
+	}
+	return names
+}
+
+// holds tells whether the image is there under any name. A record alone is no proof, because
+// containerd makes it before it unpacks.
 func (s *state) holds(img *image) bool {
-	_, listed := s.find(img)
-	return listed && len(s.lacks(img)) == 0
+	return len(s.recordsOf(s.find(img))) > 0 && len(s.lacks(img)) == 0
 }
 
 // unnamed returns the image's names that the CRI doesn't resolve to it.
 func (s *state) unnamed(img *image) []string {
-	listed, _ := s.find(img)
+	listed := s.find(img)
 	return slices.DeleteFunc(slices.Clone(img.names), func(name string) bool { return slices.Contains(listed.names(), name) })
 }
 

@@ -23,6 +23,7 @@ const startTimeout = time.Minute
 // but not run containers. In the machine's namespace, an engine with no bridge would delete docker0.
 type Daemon struct {
 	*engine.Engine
+	Host   string // for the docker program
 	inside chan func()
 }
 
@@ -38,7 +39,7 @@ func Start(t *testing.T, containerdStore bool) *Daemon {
 		t.Fatal(err)
 	}
 	at := func(name string) string { return filepath.Join(dir, name) }
-	d := &Daemon{inside: make(chan func())}
+	d := &Daemon{Host: "unix://" + at("docker.sock"), inside: make(chan func())}
 	go func() {
 		runtime.LockOSThread() // Never unlocked, so the thread ends with its namespace.
 		for work := range d.inside {
@@ -59,11 +60,11 @@ func Start(t *testing.T, containerdStore bool) *Daemon {
 		t.Fatalf("a second engine needs root: %v", err)
 	}
 	d.start(t, at("log"), "containerd", "--config", at("containerd.toml"), "--root", at("content"), "--state", at("state"), "--address", at("containerd.sock"))
-	d.start(t, at("log"), "dockerd", "--config-file", at("docker.json"), "--host", "unix://"+at("docker.sock"), "--containerd", at("containerd.sock"),
+	d.start(t, at("log"), "dockerd", "--config-file", at("docker.json"), "--host", d.Host, "--containerd", at("containerd.sock"),
 		"--data-root", at("data"), "--exec-root", at("run"), "--pidfile", at("pid"), "--bridge=none", "--iptables=false", "--ip6tables=false")
 
 	for deadline := time.Now().Add(startTimeout); ; time.Sleep(50 * time.Millisecond) {
-		if d.Engine, err = engine.ConnectTo(t.Context(), "unix://"+at("docker.sock")); err == nil {
+		if d.Engine, err = engine.ConnectTo(t.Context(), d.Host); err == nil {
 			return d
 		}
 		if time.Now().After(deadline) {
