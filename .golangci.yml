@@ -16,6 +16,10 @@ linters:
       # Ginkgo and Gomega are made to be dot-imported. staticcheck still refuses any other.
       - linters: [revive]
         text: "^dot-imports:"
+      # Users' kustomizations still have the deprecated fields, so we must read them.
+      - linters: [staticcheck]
+        path: harness/internal/deploy/kustomize/
+        text: "^SA1019: k\\."
 
 formatters:
   enable: [gofmt, goimports]

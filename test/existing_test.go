@@ -133,7 +133,7 @@ func TestExistingCluster(t *testing.T) {
 
 func TestExistingClusterRefusals(t *testing.T) {
 	var requests atomic.Int64
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
 		w.Header().Set("Content-Type", "application/json")
 		node := `{"metadata":{"name":"%s-node"},"status":{"nodeInfo":{"operatingSystem":"linux","architecture":"%[1]s"}}}`

@@ -161,7 +161,7 @@ type member struct {
 
 func (m *member) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = damaged(err, m.name)
 	}
 	return n, err
