@@ -51,6 +51,7 @@ func TestContainerd2(t *testing.T) {
 }
 
 func TestStockKindCanUseTheNodeImage(t *testing.T) {
+	needsEngine(t)
 	c, err := clustertest.Prepare(t.Context(), clustertest.Options{})
 	check(t, err)
 	c.Spec.Name += ".stock"
