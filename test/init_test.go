@@ -1,0 +1,125 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/trainyard-ci/trainyard/harness"
+)
+
+var (
+	fencedBlock = regexp.MustCompile("(?s)(?:under `(\\w+:)`\n\n)?```(\\w+)\n(.*?)```")
+	yamlComment = regexp.MustCompile(`(?m)^ *#.*\n`)
+)
+
+// tutorialStep is a block of the tutorial: commands, a whole config, or lines to add under a key.
+type tutorialStep struct{ under, language, text string }
+
+func tutorialSteps(t *testing.T) (steps []tutorialStep) {
+	t.Helper()
+	for _, found := range fencedBlock.FindAllStringSubmatch(readFile(t, "../docs/tutorial.md"), -1) {
+		steps = append(steps, tutorialStep{found[1], found[2], found[3]})
+	}
+	return steps
+}
+
+// newBareExample is the example after the tutorial's first step.
+func newBareExample(t *testing.T) checkout {
+	t.Helper()
+	example := newExample(t)
+	if err := os.Remove(filepath.Join(example.dir, "e2e.yaml")); err != nil {
+		t.Fatal(err)
+	}
+	example.commit(t, "Remove the config")
+	return example
+}
+
+func TestInit(t *testing.T) {
+	example := newBareExample(t)
+	file := filepath.Join(example.dir, "e2e.yaml")
+	user{dir: t.TempDir()}.run(t, 2, "init").says("does not understand", "no go.mod")
+	user{dir: t.TempDir()}.run(t, 0, "init", "--source", example.dir).says(file, "to decide: test/e2e is a program")
+	equal(t, "files written", example.git(t, "status", "--porcelain"), "?? e2e.yaml")
+	written := readFile(t, file)
+	equal(t, "the config, against the tutorial's", strings.TrimLeft(yamlComment.ReplaceAllString(written, ""), "\n"), tutorialSteps(t)[2].text)
+	example.run(t, 0, "plan").says("deploy", "operator", "smoke")
+
+	writeFile(t, file, "mine")
+	example.run(t, 2, "init").says("exists", "--force")
+	equal(t, "the config after a refusal", readFile(t, file), "mine")
+	example.run(t, 0, "init", "--force")
+	equal(t, "the config after --force", readFile(t, file), written)
+
+	example.edit(t, "e2e.yaml", "config/samples/task.yaml", "absent.yaml")
+	example.run(t, 2, "plan").says("sample absent.yaml")
+}
+
+const kindHeader = "kind: Cluster\napiVersion: kind.x-k8s.io/v1alpha4\n"
+
+func TestPlanChecksAKindConfig(t *testing.T) {
+	example := newExample(t)
+	file := filepath.Join(example.dir, "kind.yaml")
+	example.edit(t, "e2e.yaml", "workers: 0", "workers: 0\n    kindConfig: kind.yaml")
+	example.run(t, 2, "plan").says(file, "no such file")
+	writeFile(t, file, kindHeader+"featureGate: {}")
+	example.run(t, 2, "plan").says(file, "line 3", "featureGate")
+	writeFile(t, file, kindHeader+"networking: {ipFamily: dual}")
+	example.run(t, 2, "plan").says("cannot be used offline")
+	writeFile(t, file, kindHeader+"featureGates: {ImageVolume: true}")
+	example.run(t, 0, "plan", "--workers=2").says("3 × ", file)
+
+	writeFile(t, file, kindHeader+"nodes: [{image: 'example.com/node:1'}, {role: worker, image: 'example.com/node:1'}]")
+	example.run(t, 2, "plan").says("clusters.main.workers is 0", "is 1")
+	example.edit(t, "e2e.yaml", "workers: 0", "")
+	example.run(t, 0, "plan").says("2 × example.com/node:1")
+	example.run(t, 0, "plan", "--kubernetes=1.33").says("2 × a stand-in node image for Kubernetes 1.33")
+	example.run(t, 2, "plan", "--workers=3").says("--workers is 3")
+	example.edit(t, "e2e.yaml", "kindConfig:", "nodeImage: example.com/node:2\n    kindConfig:")
+	example.run(t, 2, "plan").says("nodeImage is example.com/node:2")
+}
+
+// TestTutorial does what docs/tutorial.md says, and borrows its cluster for the Go API.
+func TestTutorial(t *testing.T) {
+	needsCluster(t)
+	example := newBareExample(t)
+	t.Cleanup(func() { example.run(t, 0, "down") })
+	steps := tutorialSteps(t)
+	verdicts := regexp.MustCompile("starts with `(PASSED[^`]*)`").FindAllStringSubmatch(readFile(t, "../docs/tutorial.md"), -1)
+	for _, step := range steps[1 : len(steps)-1] {
+		if step.under != "" {
+			example.edit(t, "e2e.yaml", "\n"+step.under+"\n", "\n"+step.under+"\n"+step.text)
+		}
+		if step.language != "sh" {
+			continue
+		}
+		args := strings.Fields(step.text)[1:]
+		if done := example.run(t, 0, args...); args[0] == "run" {
+			done.says(verdicts[0][1])
+			verdicts = verdicts[1:]
+		}
+	}
+	equal(t, "verdicts that no run gave", len(verdicts), 0)
+
+	t.Setenv("E2E_OFFLINE", "1")
+	t.Setenv("E2E_KEEP", "1")
+	var log lockedBuffer
+	cluster, err := harness.Start(t.Context(), harness.Options{Source: example.dir, Log: &log})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := cluster.Stop(); err != nil {
+		t.Error(err)
+	}
+	name := filepath.Base(filepath.Dir(cluster.Kubeconfig))
+	if !strings.Contains(log.String(), "cached    cluster/main") {
+		t.Errorf("the Go API did not reuse the kept cluster:\n%s", log.String())
+	}
+	if image := cluster.Image("workload"); image == "" || !strings.Contains(imagesOn(t, name), image) {
+		t.Errorf("the node lacks the workload image %q", image)
+	}
+
+	example.run(t, 0, strings.Fields(steps[len(steps)-1].text)[1:]...).says("deleted cluster " + name)
+}
