@@ -25,7 +25,7 @@ pod=mnist-$$
 trap 'kubectl delete pod "$pod" --now' EXIT
 kubectl run "$pod" --restart=Never --image-pull-policy=Never --image="${USE_IMAGE:-$JAX_JOB_IMAGE}"
 kubectl wait pod "$pod" --for=jsonpath='{.status.containerStatuses[0].state.terminated}' --timeout=2m
-test "$(kubectl get pod "$pod" -o jsonpath='{.status.phase}')" = Succeeded
+test "$(kubectl get pod "$pod" -o jsonpath='{.status.containerStatuses[0].state.terminated.exitCode}')" = 0
 `
 
 func testOwnImage(t *testing.T, example checkout, cluster string) {
