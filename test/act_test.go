@@ -33,9 +33,8 @@ func copyOfProject(t *testing.T) string {
 
 // actEvent is a line of act's log.
 type actEvent struct {
-	Msg, Command, Content string
-	StepID                []string
-	KVPairs               map[string]string
+	Msg, Command, Raw string
+	StepID            []string
 }
 
 // actLog is what act said about a job.

@@ -3,7 +3,6 @@ package test
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -38,7 +37,9 @@ func TestActionsFromAnotherRepository(t *testing.T) {
 	repository.commit(t, "Add scripted suites")
 	t.Cleanup(func() {
 		repository.run(t, 0, "down", "--config=scripted.yaml", "--cluster", cluster)
-		_ = exec.Command("docker", "image", "rm", cluster+":a", cluster+":b", cluster+":c", cluster+":d").Run()
+		if ids := strings.Fields(shell(t, ".", "docker", "image", "ls", "--quiet", cluster)); len(ids) > 0 {
+			shell(t, ".", "docker", "image", "rm", "--force", ids[0])
+		}
 	})
 
 	log := act(t, repository.dir, "actions.yml", "CLUSTER="+cluster, "OUT="+out)
@@ -68,7 +69,7 @@ func TestActionsFromAnotherRepository(t *testing.T) {
 		sent, _ := strconv.Atoi(steps["load"].Outputs["bytes-sent"])
 		skipped, _ := strconv.Atoi(steps["load"].Outputs["bytes-skipped"])
 		if sent <= 0 || skipped <= sent {
-			t.Errorf("%d bytes were sent and %d skipped, for new tags of an image that the node has", sent, skipped)
+			t.Errorf("%d bytes were sent and %d skipped, for a one-line edit of an image that the node has", sent, skipped)
 		}
 		log.of("load").commands("summary").says(t, "| Node | Sent | Skipped |", "| "+cluster+"-control-plane |")
 	})
@@ -81,11 +82,12 @@ func TestActionsFromAnotherRepository(t *testing.T) {
 	})
 	t.Run("a failure is annotated, and its output is no command", func(t *testing.T) {
 		equal(t, "outputs", steps["failing"].Outputs["result"]+" "+steps["failing"].Outputs["exit-code"], "failed 1")
-		var places []string
-		for _, annotation := range log.of("failing").commands("error") {
-			places = append(places, annotation.KVPairs["file"]+":"+annotation.KVPairs["line"])
+		var annotations []string
+		for _, event := range log.of("failing").commands("error") {
+			// GitHub ends the properties at the next "::", and act at the last.
+			annotations = append(annotations, strings.Split(event.Raw, "::")[1])
 		}
-		equal(t, "places of the diagnosis and the spec", places, []string{":", "check.sh:1"})
+		equal(t, "annotations", annotations, []string{"error title=1 of 1 specs failed", "error title=failing%3A the command succeeds,file=check.sh,line=1"})
 		log.of("failing").says(t, "| ::error::forged", `| ##\[error]forged`)
 	})
 	t.Run("a signal to the step leaves a report", func(t *testing.T) {

@@ -20,6 +20,7 @@ jobs:
 
       - name: Make images, and lose the runner as a new job would
         run: |
+          echo "# $CLUSTER" >> "my opérateur/workload/run.sh"
           for tag in a b c d; do e2e-runner build --source "my opérateur" --image "workload=$CLUSTER:$tag"; done
           rm "$(command -v e2e-runner)"
       - id: load
