@@ -39,6 +39,7 @@ func (b *bench) program(name, path string, args ...string) *side {
 		if err := proc.Run(cmd); err != nil {
 			return err
 		}
+		// An upper bound: Linux starts a child off with the peak of the process that started it.
 		peak := float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 		if runtime.GOOS == "linux" {
 			peak *= 1024
