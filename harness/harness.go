@@ -1,7 +1,8 @@
 // Package harness gives a project's own go test a Kind cluster on which the images of its e2e.yaml
 // are built and loaded, and its components are deployed and ready.
 //
-// Call [Start] from a test or from Ginkgo, or hand [Setup] and [Finish] to e2e-framework.
+// Call [Start] from a test or from Ginkgo, or hand [Setup] and [Finish] to e2e-framework. Run
+// the tests with -count=1, since go test's cache does not see a change to the operator's code.
 package harness
 
 import (
