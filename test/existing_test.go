@@ -24,6 +24,14 @@ metadata: {name: theirs, namespace: default}
 spec: {automountServiceAccountToken: false, nodeSelector: {no-such: node}, containers: [{name: main, image: "example.com/task-operator:dev"}]}
 `
 
+const readsHostsFiles = `apiVersion: kind.x-k8s.io/v1alpha4
+kind: Cluster
+containerdConfigPatches:
+  - |
+    [plugins."io.containerd.grpc.v1.cri".registry]
+    config_path = "/etc/containerd/certs.d"
+`
+
 // existingCluster is a one-node cluster that pulls from a registry in this process.
 type existingCluster struct {
 	name, kubeconfig, registry string
@@ -33,7 +41,8 @@ type existingCluster struct {
 func newExistingCluster(t *testing.T) *existingCluster {
 	c := &existingCluster{name: uniqueCluster()}
 	owner := user{dir: t.TempDir()}.with("E2E_CLUSTER=" + c.name)
-	writeFile(t, filepath.Join(owner.dir, "e2e.yaml"), "version: 1\nname: empty\nclusters: {main: {workers: 0}}\n")
+	writeFile(t, filepath.Join(owner.dir, "e2e.yaml"), "version: 1\nname: empty\nclusters: {main: {workers: 0, kindConfig: kind.yaml}}\n")
+	writeFile(t, filepath.Join(owner.dir, "kind.yaml"), readsHostsFiles)
 	t.Cleanup(func() { owner.run(t, 0, "down") })
 	c.kubeconfig = strings.TrimSpace(owner.run(t, 0, "up").stdout.String())
 
@@ -53,9 +62,7 @@ func newExistingCluster(t *testing.T) *existingCluster {
 	t.Cleanup(server.Close)
 	c.registry = listener.Addr().String()
 	c.onNode(t, `mkdir -p "/etc/containerd/certs.d/$1"
-echo "[host.\"http://$1\"]" >"/etc/containerd/certs.d/$1/hosts.toml"
-printf '[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n' >>/etc/containerd/config.toml
-systemctl restart containerd`, c.registry)
+echo "[host.\"http://$1\"]" >"/etc/containerd/certs.d/$1/hosts.toml"`, c.registry)
 	return c
 }
 
