@@ -51,6 +51,8 @@ build() {
 # The names are chosen here, so that later steps have them even if the runner is killed.
 run() {
   [ -n "${E2E_KUBECONFIG:-}" ] || export E2E_CLUSTER=${E2E_CLUSTER:-e2e-$RANDOM$RANDOM}
+  # Left to itself, the runner would test a release if it did not recognise the workspace.
+  [ -n "${E2E_RELEASE:-}" ] || export E2E_SOURCE=${E2E_SOURCE:-$GITHUB_WORKSPACE}
   export E2E_ARTIFACTS=${E2E_ARTIFACTS:-$(mktemp -d "$RUNNER_TEMP/e2e-artifacts-XXXXXX")}
   output cluster "${E2E_CLUSTER:-}"
   output artifacts "$E2E_ARTIFACTS"
@@ -60,7 +62,9 @@ run() {
 # A run writes its report before it tears down, and the step summary only after.
 finish_killed_run() {
   [ ! -f "$E2E_ARTIFACTS/summary.md" ] || cat "$E2E_ARTIFACTS/summary.md" >>"$GITHUB_STEP_SUMMARY"
-  [ "${E2E_KEEP:-}" = true ] || exec "$PROGRAM" down
+  # On an existing cluster, down would also remove what other runs kept. The next run cleans up there.
+  [ -z "${E2E_KUBECONFIG:-}" ] || return 0
+  [[ ${E2E_KEEP:-} == [1tT]* ]] || exec "$PROGRAM" down
 }
 
 inputs_to_flags
