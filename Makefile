@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 RUNNER := bin/e2e-runner
-# Cluster tests take turns, since each wants the whole machine. go vet is part of make lint.
+# Packages take turns, since their cluster tests want the whole machine. go vet is part of make lint.
 GO_TEST := E2E_OFFLINE=1 go test -p 1 -count=1 -vet=off -ldflags='-s -w'
 
 .PHONY: e2e e2e-all test lint bench cherry-pick release build engine offline-tools

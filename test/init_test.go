@@ -83,7 +83,7 @@ func TestPlanChecksAKindConfig(t *testing.T) {
 
 // TestTutorial does what docs/tutorial.md says, and borrows its cluster for the Go API.
 func TestTutorial(t *testing.T) {
-	needsCluster(t)
+	needsEngine(t)
 	example := newBareExample(t)
 	t.Cleanup(func() { example.run(t, 0, "down") })
 	steps := tutorialSteps(t)

@@ -35,7 +35,14 @@ func buildAndRun(m *testing.M) int {
 	return m.Run()
 }
 
+// needsCluster runs the test beside others, since much of a run is waiting.
 func needsCluster(t *testing.T) {
+	t.Helper()
+	needsEngine(t)
+	t.Parallel()
+}
+
+func needsEngine(t *testing.T) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("needs an engine")
