@@ -25,7 +25,7 @@ func (l *Loader) Evict(ctx context.Context, refs ...string) error {
 }
 
 // DropSuperseded evicts the other tags of those of keep's repositories that are ours. It leaves an
-// image that a container uses.
+// image that a live container uses.
 func (l *Loader) DropSuperseded(ctx context.Context, keep ...string) error {
 	var kept image
 	if err := kept.addNames(keep...); err != nil {
@@ -66,7 +66,8 @@ func repository(name string) string {
 	return parsed.Name()
 }
 
-// imagesInUse returns the IDs and names by which containers, stopped ones too, refer to images.
+// imagesInUse returns the IDs and names by which containers refer to images. Those that have exited
+// don't count, since the kubelet takes up to a minute to remove a replaced pod's.
 func (n *node) imagesInUse(ctx context.Context) (map[string]bool, error) {
 	output, err := n.run(ctx, containersScript)
 	if err != nil {
@@ -74,6 +75,7 @@ func (n *node) imagesInUse(ctx context.Context) (map[string]bool, error) {
 	}
 	var list struct {
 		Containers []struct {
+			State    string
 			ImageRef string
 			Image    struct{ Image string }
 		}
@@ -83,7 +85,9 @@ func (n *node) imagesInUse(ctx context.Context) (map[string]bool, error) {
 	}
 	used := map[string]bool{}
 	for _, container := range list.Containers {
-		used[container.ImageRef], used[container.Image.Image] = true, true
+		if container.State != "CONTAINER_EXITED" {
+			used[container.ImageRef], used[container.Image.Image] = true, true
+		}
 	}
 	return used, nil
 }
