@@ -55,7 +55,9 @@ func addSharedFlags(cmd *cobra.Command) *sharedFlags {
 	flags.StringArrayVar(&o.Focus, "focus", nil, "run only specs whose name matches this `REGEXP`")
 	flags.StringVar(&o.LabelFilter, "label-filter", "", "run only specs whose labels match this Ginkgo `EXPRESSION`")
 	flags.IntVar(&o.Procs, "procs", 1, "specs to run at once")
-	flags.BoolVar(&o.Strict, "strict", false, "fail on known gaps")
+	flags.BoolVar(&o.Strict, "strict", false, "fail on known gaps and flaky specs")
+	addRepeatFlags(flags, o)
+	addCoverFlags(flags, o)
 	flags.StringVar(&o.Artifacts, "artifacts", "", "`DIR` for reports and logs (default: a new folder in the cache)")
 	addScaleFlags(flags, o)
 	return s
@@ -74,6 +76,10 @@ func (s *sharedFlags) resolve(a *app, cmd *cobra.Command, suites []string) (opti
 	if options.Procs < 1 || options.Procs > mostProcs {
 		return options, fault.Usage("--procs %d is not between 1 and %d", options.Procs, mostProcs)
 	}
+	if err := checkRepeatFlags(&options); err != nil {
+		return options, err
+	}
+	options.Invocation = invocation(cmd, options)
 	if err := checkScaleFlags(cmd.Flags(), &options, cmd.Name() != "down"); err != nil {
 		return options, err
 	}

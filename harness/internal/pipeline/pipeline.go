@@ -25,6 +25,13 @@ type Options struct {
 	LabelFilter string
 	Procs       int
 	Strict      bool
+	// Retries is how often a failed spec runs again. Repeat is how often every spec runs, if above 1.
+	Retries, Repeat int
+	// Invocation is the command line, without suites and filters, that sets up the same run.
+	Invocation []string
+	// Cover measures the Go code under test. Base is a revision whose changed lines are to be judged.
+	Cover bool
+	Base  string
 	// Shard, if set, has the Index and Count of the part to run. Durations is a report to balance by.
 	Shard     *report.Shard
 	Durations string
@@ -103,6 +110,7 @@ type run struct {
 	images    *imageStages
 	sites     []*site
 	installs  suiteInstalls
+	coverage  coverage
 	// guest is nil unless the run is on an existing cluster, where it has no sites.
 	guest *guest
 	// waves are the groups of suites whose images fit the nodes together.

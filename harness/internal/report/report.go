@@ -29,6 +29,8 @@ type Report struct {
 	Images        []Image        `json:"images"`
 	Specs         []Spec         `json:"specs"`
 	Diagnosis     []Diagnosis    `json:"diagnosis"`
+	// Coverage is set if the run measured it.
+	Coverage *Coverage `json:"coverage,omitempty"`
 	// Shard is set in the report of one shard, and MergedShards in that of all.
 	Shard        *Shard `json:"shard,omitempty"`
 	MergedShards int    `json:"mergedShards,omitempty"`
@@ -110,6 +112,40 @@ type Spec struct {
 	ClosedGap string `json:"closedGap,omitempty"`
 	// Artifacts is the folder, relative to the report, of a failure's logs, events and objects.
 	Artifacts string `json:"artifacts,omitempty"`
+	// Diagnosis is what the cluster showed to be behind a failure, if anything.
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
+	// Rerun is the shell command that runs a spec alone. Only one that has failed has it.
+	Rerun string `json:"rerun,omitempty"`
+	// Runs and FailedRuns count the attempts at a spec that ran more than once.
+	Runs       int     `json:"runs,omitempty"`
+	FailedRuns int     `json:"failedRuns,omitempty"`
+	Curves     []Curve `json:"curves,omitempty"`
+}
+
+// Curve is a quantity that a spec followed step by step, such as one rank's loss.
+type Curve struct {
+	Name   string    `json:"name"`
+	Values []float64 `json:"values"`
+}
+
+// Coverage says which of the statements under test the specs ran.
+type Coverage struct {
+	// Profile is the file, relative to the report, that go tool cover reads.
+	Profile    string `json:"profile"`
+	Statements int    `json:"statements"`
+	Covered    int    `json:"covered"`
+	// Base is the commit that the change was compared with. The fields below it need one.
+	Base string `json:"base,omitempty"`
+	// ChangedLines counts the changed lines that hold statements, and NotRun lists those that no spec ran.
+	ChangedLines int     `json:"changedLines,omitempty"`
+	NotRun       []Lines `json:"notRun,omitempty"`
+}
+
+// Lines are consecutive lines of a file, whose path starts at the root of the code under test.
+type Lines struct {
+	File  string `json:"file"`
+	First int    `json:"first"`
+	Last  int    `json:"last"`
 }
 
 // Diagnosis explains a failure.

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+)
+
+// notRepeated are the flags that choose specs or say what to do with their results.
+var notRepeated = []string{"focus", "label-filter", "procs", "retries", "repeat", "shard", "durations", "artifacts", "output", "cover", "base"}
+
+// invocation returns the command line that sets up the same run, with the flags that came from the
+// environment spelled out.
+func invocation(cmd *cobra.Command, options pipeline.Options) []string {
+	words := []string{os.Args[0], "run"}
+	if cmd.Name() == "test" || cmd.Name() == "watch" || options.Keep {
+		words[1] = "test"
+	}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if slices.Contains(notRepeated, flag.Name) {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if repeatable, ok := flag.Value.(pflag.SliceValue); ok {
+			values = repeatable.GetSlice()
+		}
+		for _, value := range values {
+			word := "--" + flag.Name + "=" + value
+			if flag.Value.Type() == "bool" {
+				word = strings.TrimSuffix(word, "=true")
+			}
+			words = append(words, word)
+		}
+	})
+	return words
+}
