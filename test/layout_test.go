@@ -24,7 +24,7 @@ var layers = [][]string{
 	internal("scaffold"),
 	internal("backport"),
 	internal("pipeline"),
-	internal("cluster", "build", "load", "deploy", "specrun", "diagnose", "bootstrap", "parity"),
+	internal("cluster", "build", "load", "deploy", "specrun", "diagnose", "bootstrap", "parity", "cover"),
 	internal("source", "engine", "store", "kube", "archive"),
 	internal("config", "report", "gotool"),
 	internal("cachedir", "proc", "progress", "fault"),

@@ -79,6 +79,9 @@ func (s *sharedFlags) resolve(a *app, cmd *cobra.Command, suites []string) (opti
 	if err := checkRepeatFlags(&options); err != nil {
 		return options, err
 	}
+	if err := checkCoverFlags(cmd, options); err != nil {
+		return options, err
+	}
 	options.Invocation = invocation(cmd, options)
 	if err := checkScaleFlags(cmd.Flags(), &options, cmd.Name() != "down"); err != nil {
 		return options, err

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/cover"
 	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
@@ -38,6 +39,8 @@ type Options struct {
 	Builder string
 	// Overrides map an image's name to a reference that is used in place of building it.
 	Overrides map[string]string
+	// Cover names the images whose go recipes are built with coverage.
+	Cover []string
 }
 
 // Image is an image in the store.
@@ -54,6 +57,8 @@ type Image struct {
 	Image  v1.Image
 	// Substitutions are the stand-ins in it, those in its bases included.
 	Substitutions []report.Substitution
+	// Covered is nil unless its program was built with coverage.
+	Covered cover.Files
 }
 
 // Builder builds each image once. It is safe for concurrent use. Edits need a new Builder.
@@ -108,7 +113,7 @@ func (b *Builder) produce(ctx context.Context, name string) (Image, error) {
 	if !ok {
 		return Image{}, fault.Usage("it has a recipe only for --offline")
 	}
-	image, err := b.follow(ctx, recipe)
+	image, err := b.follow(ctx, name, recipe)
 	if err != nil {
 		return Image{}, err
 	}
@@ -121,10 +126,10 @@ func (b *Builder) produce(ctx context.Context, name string) (Image, error) {
 	return image, nil
 }
 
-func (b *Builder) follow(ctx context.Context, recipe config.Recipe) (Image, error) {
+func (b *Builder) follow(ctx context.Context, name string, recipe config.Recipe) (Image, error) {
 	switch {
 	case recipe.Go != nil:
-		return b.buildGo(ctx, recipe.Go)
+		return b.buildGo(ctx, recipe.Go, slices.Contains(b.options.Cover, name))
 	case recipe.Dockerfile != nil:
 		return b.buildDockerfile(ctx, recipe.Dockerfile)
 	case recipe.Files != nil:

@@ -47,6 +47,7 @@ func (b *Builder) buildFiles(ctx context.Context, recipe *config.FilesRecipe) (I
 	image, err := b.ensureUnedited(ctx, key, func(ctx context.Context) (v1.Image, error) {
 		return b.addLayer(ctx, base, changes, entries)
 	})
+	image.Covered = base.Covered
 	image.addSubstitutions(base.Substitutions...)
 	return image, err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/bootstrap"
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/cover"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
@@ -23,17 +24,18 @@ const (
 	defaultBinary = "/manager"
 )
 
-func (b *Builder) buildGo(ctx context.Context, recipe *config.GoRecipe) (Image, error) {
+func (b *Builder) buildGo(ctx context.Context, recipe *config.GoRecipe, instrument bool) (Image, error) {
 	// A compile error shouldn't wait for a base to be pulled.
 	var base Image
 	var binary *os.File
+	var covered cover.Files
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		base, err = b.base(groupCtx, cmp.Or(recipe.Base, defaultGoBase))
 		return err
 	})
 	group.Go(func() (err error) {
-		binary, err = b.compile(groupCtx, recipe)
+		binary, covered, err = b.compile(groupCtx, recipe, instrument)
 		return err
 	})
 	err := group.Wait()
@@ -59,6 +61,7 @@ func (b *Builder) buildGo(ctx context.Context, recipe *config.GoRecipe) (Image, 
 			return add(tar.Header{Typeflag: tar.TypeReg, Name: target, Mode: 0o755, Size: info.Size()}, binary)
 		})
 	}))
+	image.Covered = covered
 	image.addSubstitutions(base.Substitutions...)
 	return image, err
 }
@@ -70,22 +73,27 @@ func (b *Builder) staticStandIn(ctx context.Context) (Image, error) {
 	return image, err
 }
 
-func (b *Builder) compile(ctx context.Context, recipe *config.GoRecipe) (binary *os.File, err error) {
+func (b *Builder) compile(ctx context.Context, recipe *config.GoRecipe, instrument bool) (binary *os.File, covered cover.Files, err error) {
 	workspace := b.options.Workspace
 	program, err := workspace.Program(ctx, recipe)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if _, err := os.Stat(program.Dir); err != nil {
-		return nil, fault.Usage("its Go module: %w", err)
+		return nil, nil, fault.Usage("its Go module: %w", err)
 	}
 	program.Arch, program.Pinned = b.arch, !b.isOwnCode(recipe)
+	if instrument {
+		if covered, err = cover.Instrument(ctx, &program, workspace.Dir); err != nil {
+			return nil, nil, err
+		}
+	}
 	err = b.compiles.run(ctx, !program.Pinned, func(ctx context.Context) error {
 		progress.Note(ctx, "compiling %s", program.Package)
 		binary, err = keptBinaries(workspace.CacheDir).build(ctx, program)
 		return err
 	})
-	return binary, err
+	return binary, covered, err
 }
 
 // isOwnCode reports whether a recipe compiles code that the user edits.

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/cover"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy/helm"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy/kustomize"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
@@ -47,6 +48,8 @@ type Image struct {
 	Digest string
 	// Pulled says that the nodes get it from a registry.
 	Pulled bool
+	// Counters is set if its program was built with coverage.
+	Counters cover.Folder `json:",omitempty"`
 }
 
 // pullPolicy keeps a node from looking elsewhere for an image that was loaded. A pulled one has a
@@ -163,6 +166,9 @@ func adapt(objects []*unstructured.Unstructured, request Request, inPatches []st
 func prepare(objects []*unstructured.Unstructured, request Request, images *overrides) (*Manifests, error) {
 	manifests := &Manifests{Objects: objects, Replaced: images.replaced, component: request.Component, images: images.used}
 	manifests.Published = preferLoaded(objects, images.used)
+	for _, object := range objects {
+		mountCounters(object, images.used)
+	}
 	if !request.AsShipped {
 		for _, object := range objects {
 			dropPlaceholderCAs(object)

@@ -31,6 +31,7 @@ func (s *supervisor) Adjust(ctx context.Context, object *unstructured.Unstructur
 			container["imagePullPolicy"] = s.manifests.images[names[0]].pullPolicy()
 		}
 	}
+	mountCounters(object, s.manifests.images)
 	if s.manifests.origin.request.AsShipped {
 		return nil
 	}

@@ -29,6 +29,7 @@ type Program struct {
 	LDFlags []string
 	// Pinned says that the module is not the user's, so their go.work and -mod flag don't apply.
 	Pinned bool
+	Cover  Cover
 }
 
 // Build compiles a static Linux program and writes nothing in its module. All programs get the same
@@ -41,7 +42,7 @@ func Build(ctx context.Context, program Program, output string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	flags, env, err := readOnlySettings(ctx, program, scratch)
+	flags, env, err := buildSettings(ctx, program, scratch)
 	if err != nil {
 		return explainBuild(ctx, program, err, "")
 	}
@@ -51,14 +52,15 @@ func Build(ctx context.Context, program Program, output string) error {
 	defer stop()
 	events := &buildEvents{onFailure: sync.OnceFunc(func() { time.AfterFunc(afterFirstError, stop) })}
 
-	args := append([]string{"build", "-json", "-trimpath", "-buildvcs=false"}, flags...)
-	cmd := Command(running, program.Dir, append(args,
-		"-tags="+strings.Join(program.Tags, ","),
-		"-ldflags="+strings.Join(append([]string{"-s", "-w"}, program.LDFlags...), " "),
-		"-o", output, program.Package)...)
-	cmd.Stdout = events
-	cmd.Env = append(cmd.Env, "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+program.Arch, "GOTMPDIR="+scratch)
-	cmd.Env = append(cmd.Env, env...)
+	ldflags := strings.Join(append([]string{"-s", "-w"}, program.LDFlags...), " ")
+	cmd := Command(running, program.Dir, append([]string{"build", "-json", "-ldflags=" + ldflags, "-o", output}, flags...)...)
+	cmd.Stdout, cmd.Env = events, append(cmd.Env, env...)
+	if len(program.Cover.Packages) > 0 {
+		if err := instrument(ctx, cmd, program.Cover, scratch); err != nil {
+			return explainBuild(ctx, program, err, "")
+		}
+	}
+	cmd.Args = append(cmd.Args, program.Package)
 	if os.Getenv("GOGC") == "" {
 		// The compiler spends a fifth of its time collecting garbage at the default setting.
 		cmd.Env = append(cmd.Env, "GOGC=400")
@@ -67,6 +69,13 @@ func Build(ctx context.Context, program Program, output string) error {
 		return explainBuild(ctx, program, err, events.output.String())
 	}
 	return nil
+}
+
+// buildSettings returns the flags and variables that decide which files make up a program.
+func buildSettings(ctx context.Context, program Program, scratch string) (flags, env []string, err error) {
+	flags, env, err = readOnlySettings(ctx, program, scratch)
+	return append(flags, "-trimpath", "-buildvcs=false", "-tags="+strings.Join(program.Tags, ",")),
+		append(env, "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+program.Arch, "GOTMPDIR="+scratch), err
 }
 
 // ScratchDir is where Build keeps temporary files. Only a killed process leaves it behind.

@@ -76,5 +76,8 @@ func planBuild(ctx context.Context, options Options, names []string, tags map[st
 			plan.Images = append(plan.Images, PlannedImage{Name: name})
 		}
 	}
-	return plan, checkImageNames(workspace.Config, names)
+	if err := checkImageNames(workspace.Config, names); err != nil {
+		return nil, err
+	}
+	return plan, plan.chooseCoverage(ctx, options, names)
 }

@@ -20,7 +20,9 @@ type rendered struct {
 // startComponents starts to install each site's components, each after its images and its needs.
 func (r *run) startComponents(g *graph) (loaded, installed []*task) {
 	renders := map[string]*future[rendered]{}
+	prepared := r.startCoverage(g)
 	for _, s := range r.sites {
+		loaded = append(loaded, prepared[s])
 		installs := map[string]*task{}
 		for _, name := range s.Components {
 			if renders[name] == nil {
@@ -34,7 +36,7 @@ func (r *run) startComponents(g *graph) (loaded, installed []*task) {
 				}
 				return waitAll(ctx, s.loadAll(g, component.images)...)
 			})
-			before := []*task{s.up, loads}
+			before := []*task{prepared[s], loads}
 			for _, need := range r.plan.Workspace.Config.Components[name].Needs {
 				before = append(before, installs[need])
 			}
@@ -73,7 +75,7 @@ func (r *run) render(ctx context.Context, name string) (rendered, error) {
 	}
 	built := map[string]deploy.Image{}
 	for _, image := range all {
-		built[image.Name] = deploy.Image{Reference: image.Reference, ID: image.ID, Digest: image.Digest}
+		built[image.Name] = r.deployable(image)
 	}
 	var result rendered
 	if result.manifests, err = draft.WithImages(built); err != nil {
@@ -115,10 +117,13 @@ func unbuilt(image string) deploy.Image {
 
 func (r *run) install(ctx context.Context, s *site, name string, manifests *deploy.Manifests) error {
 	return r.record.stage(ctx, s.stageName("deploy/"+name), func(ctx context.Context, stage *report.Stage) error {
-		result, err := deploy.Install(ctx, s.kube, manifests, r.plan.Workspace.Config.Timeouts.Deploy.Duration)
+		var result deploy.Result
+		err := r.whileDisksLast(ctx, []*site{s}, func(ctx context.Context) (_ bool, err error) {
+			result, err = deploy.Install(ctx, s.kube, manifests, r.plan.Workspace.Config.Timeouts.Deploy.Duration)
+			return false, err
+		})
 		if err != nil {
-			r.saveEvidence(ctx, s, name, manifests)
-			return err
+			return r.saveEvidence(ctx, s, name, manifests, err)
 		}
 		markCached(stage, result.Unchanged)
 		r.record.verified(result.Verified)

@@ -126,7 +126,7 @@ func (r *run) describeInstalls(env *specrun.Env, suite string) {
 		images := map[string]deploy.Image{}
 		for _, name := range imagesToInstall(workspace.Config, workspace.Config.Suites[suite].Installs) {
 			if image := built[name]; image != nil {
-				images[name] = deploy.Image{Reference: image.value.Reference, ID: image.value.ID, Digest: image.value.Digest}
+				images[name] = r.deployable(image.value)
 			}
 		}
 		return session.Release{Workspace: workspace, Images: images}

@@ -10,6 +10,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/build"
 	"github.com/trainyard-ci/trainyard/harness/internal/cluster"
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/cover"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
@@ -37,10 +38,14 @@ type Plan struct {
 	Shard *report.Shard `json:"shard,omitempty"`
 	// Registry is set if the cluster is an existing one, which pulls from there.
 	Registry string `json:"registry,omitempty"`
+	// Instrumented names the images whose programs are built with coverage.
+	Instrumented []string `json:"instrumented,omitempty"`
 
 	values deploy.Values
 	// earlier is the workspace of UpgradeFrom.
 	earlier *source.Workspace
+	// change is set if its lines are to be judged by the coverage.
+	change *cover.Change
 }
 
 // PlannedCluster is a cluster and what gets installed on it.
@@ -88,6 +93,9 @@ func NewPlan(ctx context.Context, options Options) (*Plan, error) {
 		return nil, err
 	}
 	plan.chooseImages(options)
+	if err := plan.chooseCoverage(ctx, options, plan.installedImages()); err != nil {
+		return nil, err
+	}
 	return plan, plan.takeShard(ctx, options)
 }
 

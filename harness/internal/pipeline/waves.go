@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,8 +115,9 @@ func (r *run) loadWave(ctx context.Context, g *graph, wave []string) error {
 	return waitAll(ctx, loads...)
 }
 
-// runWaves runs every suite. The first wave's images are loaded already.
-func (r *run) runWaves(ctx context.Context, g *graph) error {
+// runWaves runs every suite, and then collects their coverage. The first wave's images are loaded already.
+func (r *run) runWaves(ctx context.Context, g *graph) (err error) {
+	defer func() { err = cmp.Or(err, r.collectCoverage(ctx)) }()
 	r.reportSkipped()
 	for i, wave := range r.waves {
 		if i > 0 {

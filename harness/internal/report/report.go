@@ -139,6 +139,8 @@ type Coverage struct {
 	// ChangedLines counts the changed lines that hold statements, and NotRun lists those that no spec ran.
 	ChangedLines int     `json:"changedLines,omitempty"`
 	NotRun       []Lines `json:"notRun,omitempty"`
+	// NotMeasured lists the files with changed statements that are in no instrumented program.
+	NotMeasured []string `json:"notMeasured,omitempty"`
 }
 
 // Lines are consecutive lines of a file, whose path starts at the root of the code under test.

@@ -1,0 +1,157 @@
+package cover
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/proc"
+)
+
+// goFiles are git's patterns for the files that can be part of a program.
+var goFiles = []string{"--", ":(glob)**/*.go", ":(glob,exclude)**/*_test.go", ":(glob,exclude)**/vendor/**", ":(glob,exclude)**/testdata/**"}
+
+// repository is the user's, and is only read.
+type repository struct {
+	// prefix leads from root to the code under test.
+	root, prefix string
+	// index, if set, is a file that takes the place of the user's index.
+	index string
+}
+
+func openRepository(ctx context.Context, dir string) (repository, error) {
+	r := repository{root: dir}
+	output, err := r.git(ctx, "", "rev-parse", "--show-toplevel", "--show-prefix")
+	if refused(err) {
+		return r, fault.Usage("--base needs a git checkout, and git finds none at %s", dir).WithEvidence(fault.Explain(err).Evidence)
+	}
+	r.root, r.prefix, _ = strings.Cut(output, "\n")
+	return r, err
+}
+
+func (r repository) mergeBase(ctx context.Context, ref string) (string, error) {
+	// The suffix would become part of a revision such as :/text, so it takes two steps.
+	commit, err := r.git(ctx, "", "rev-parse", "--verify", "--quiet", "--end-of-options", ref)
+	if err == nil {
+		commit, err = r.git(ctx, "", "rev-parse", "--verify", "--quiet", commit+"^{commit}")
+	}
+	if refused(err) || strings.HasPrefix(commit, "^") {
+		return "", fault.Usage("--base %q is no commit of the repository in %s", ref, r.root).
+			WithFix("Check the name, or fetch it. A remote's branch is named as in origin/main.")
+	}
+	if err != nil {
+		return "", err
+	}
+	base, err := r.git(ctx, "", "merge-base", commit, "HEAD")
+	if !refused(err) {
+		return base, err
+	}
+	if shallow, _ := r.git(ctx, "", "rev-parse", "--is-shallow-repository"); shallow == "true" {
+		return "", fault.Usage("--base %q has no merge base with HEAD in this shallow clone", ref).
+			WithFix("Run git fetch --unshallow, or give actions/checkout fetch-depth: 0.")
+	}
+	return "", fault.Usage("--base %q has no history in common with HEAD", ref).WithEvidence(fault.Explain(err).Evidence)
+}
+
+// addedLines returns the lines that the work tree has and base lacks, by path from the code under test.
+//
+// Git compares only the files in an index, and git diff refreshes the user's. So a temporary one lists
+// the files, untracked ones too, which also shows a move that git was not told of. Its entries have no
+// times, so git reads each file and never looks up the entry's object.
+func (r repository) addedLines(ctx context.Context, base string) (map[string]map[int]bool, error) {
+	listed, err := r.git(ctx, "", append([]string{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}, goFiles...)...)
+	if err != nil {
+		return nil, err
+	}
+	var entries strings.Builder
+	seesCode := false
+	for file := range strings.SplitSeq(listed, "\x00") {
+		if info, err := os.Lstat(filepath.Join(r.root, file)); err == nil && info.Mode().IsRegular() {
+			fmt.Fprintf(&entries, "100644 %s\t%s\x00", base, file)
+			seesCode = seesCode || strings.HasPrefix(file, r.prefix)
+		}
+	}
+	if !seesCode {
+		return nil, fault.Usage("--base has nothing to compare: git sees no Go file in %s", filepath.Join(r.root, r.prefix)).
+			WithFix("Check that the repository does not ignore that folder.")
+	}
+	scratch, err := os.MkdirTemp("", "e2e-index-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	r.index = filepath.Join(scratch, "index")
+	if _, err := r.git(ctx, entries.String(), "update-index", "-z", "--index-info"); err != nil {
+		return nil, err
+	}
+	// With its own marks, no line of a file can pass for a header.
+	patch, err := r.git(ctx, "", append([]string{"diff-index", "--patch", "--unified=0", "--text", "--find-renames", "-l0",
+		"--output-indicator-new=>", "--output-indicator-old=<", base}, goFiles...)...)
+	return readPatch(patch, "b/"+r.prefix), err
+}
+
+var hunkHeader = regexp.MustCompile(`^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
+
+// readPatch returns the added lines of the files whose names start with prefix, which it cuts off.
+func readPatch(patch, prefix string) map[string]map[int]bool {
+	added := map[string]map[int]bool{}
+	var lines map[int]bool
+	for line := range strings.SplitSeq(patch, "\n") {
+		if name, ok := strings.CutPrefix(line, "+++ "); ok {
+			// A name with a space ends in a tab, and one with unusual bytes is quoted as in C.
+			name = strings.TrimSuffix(name, "\t")
+			if unquoted, err := strconv.Unquote(name); err == nil {
+				name = unquoted
+			}
+			lines = map[int]bool{}
+			if name, ok := strings.CutPrefix(name, prefix); ok {
+				added[name] = lines
+			}
+		} else if match := hunkHeader.FindStringSubmatch(line); match != nil {
+			first, _ := strconv.Atoi(match[1])
+			count, _ := strconv.Atoi(cmp.Or(match[2], "1"))
+			for i := range count {
+				lines[first+i] = true
+			}
+		}
+	}
+	return added
+}
+
+// git returns a command's output without the last line end. No hook runs, and nothing is fetched.
+func (r repository) git(ctx context.Context, stdin string, args ...string) (string, error) {
+	cmd := proc.Command(ctx, "git", slices.Concat([]string{"-C", r.root, "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false",
+		"-c", "core.splitIndex=false", "-c", "core.ignoreStat=false", "-c", "index.sparse=false", "-c", "core.quotePath=true"}, args)...)
+	// A hook or an alias that starts us has set variables that mean another index or work tree.
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "GIT_") && !keptVariable.MatchString(variable)
+	}), "GIT_NO_LAZY_FETCH=1", "GIT_OPTIONAL_LOCKS=0")
+	if r.index != "" {
+		cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+r.index)
+	}
+	var stdout bytes.Buffer
+	cmd.Stdin, cmd.Stdout = strings.NewReader(stdin), &stdout
+	err := proc.Run(cmd)
+	switch {
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case err != nil:
+		return "", fmt.Errorf("--base: %s: %w", args[0], err)
+	}
+	return strings.TrimSuffix(stdout.String(), "\n"), nil
+}
+
+var keptVariable = regexp.MustCompile(`^GIT_(CONFIG_|EXEC_PATH=|CEILING_DIRECTORIES=)`)
+
+// refused says that git ran and failed.
+func refused(err error) bool { return errors.As(err, new(*exec.ExitError)) }

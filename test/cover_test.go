@@ -1,0 +1,30 @@
+package test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestCoverRefusesWhatItCannotMeasure(t *testing.T) {
+	example := newExample(t)
+	example.user = example.with("DOCKER_HOST=unix://"+filepath.Join(t.TempDir(), "absent.sock"), "E2E_ARTIFACTS="+t.TempDir())
+	for args, cause := range map[string]string{
+		"run --base main":                                      "without --cover",
+		"run --cover --base=":                                  "--base is empty",
+		"run --cover --base mian":                              `"mian" is no commit`,
+		"run --cover --builder dockerfile":                     "Leave out --builder dockerfile",
+		"run --cover --image controller=example.test/app:1":    "Leave out --image",
+		"run --cover --kubeconfig file --registry localhost/a": "--kubeconfig names an existing cluster",
+		"build workload --cover":                               "nothing to measure",
+		"cherry-pick HEAD --onto main --cover --base main":     "cherry-pick takes no --base",
+	} {
+		example.run(t, 2, strings.Fields(args)...).says(cause)
+	}
+}
+
+func TestCoverInstrumentsOnlyTheCodeUnderTest(t *testing.T) {
+	var plan struct{ Instrumented []string }
+	trainerSkeleton(t, "v2.3.0").run(t, 0, "plan", "all", "--cover", "--output=json").decode(&plan)
+	equal(t, "instrumented images", plan.Instrumented, []string{"controller"})
+}
