@@ -15,7 +15,7 @@ const module = "github.com/trainyard-ci/trainyard/"
 
 // layers lists folders from the top down. A package may import only from its layer and below.
 var layers = [][]string{
-	{"cmd", "harness/bench"},
+	{"cmd", "test/faults", "harness/bench", "harness/soak"},
 	{"suites"},
 	{"harness/cli"},
 	{"harness/testenv"},
@@ -24,7 +24,8 @@ var layers = [][]string{
 	internal("scaffold"),
 	internal("backport"),
 	internal("pipeline"),
-	internal("cluster", "build", "load", "deploy", "specrun", "diagnose", "bootstrap", "parity", "cover"),
+	internal("prune"),
+	internal("cluster", "build", "load", "deploy", "specrun", "diagnose", "bootstrap", "doctor", "parity", "cover"),
 	internal("source", "engine", "store", "kube", "archive"),
 	internal("config", "report", "gotool"),
 	internal("cachedir", "proc", "progress", "fault"),

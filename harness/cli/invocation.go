@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,15 +13,23 @@ import (
 )
 
 // notRepeated are the flags that choose specs or say what to do with their results.
-var notRepeated = []string{"focus", "label-filter", "procs", "retries", "repeat", "shard", "durations", "artifacts", "output", "cover", "base"}
+var notRepeated = []string{"keep", "focus", "label-filter", "procs", "retries", "repeat", "shard", "durations", "artifacts", "output", "cover", "base"}
 
 // invocation returns the command line that sets up the same run, with the flags that came from the
 // environment spelled out.
 func invocation(cmd *cobra.Command, options pipeline.Options) []string {
-	words := []string{os.Args[0], "run"}
-	if cmd.Name() == "test" || cmd.Name() == "watch" || options.Keep {
-		words[1] = "test"
+	program, command := os.Args[0], "run"
+	// An absolute path is that of a CI job's cache, or of a folder on PATH.
+	if filepath.IsAbs(program) {
+		program = filepath.Base(program)
 	}
+	switch {
+	case cmd.Name() == "cherry-pick":
+		return nil // The tree that it tests is gone afterwards.
+	case cmd.Name() == "test", cmd.Name() == "watch", options.Keep:
+		command = "test"
+	}
+	words := []string{program, command}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		if slices.Contains(notRepeated, flag.Name) {
 			return

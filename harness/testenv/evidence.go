@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -71,13 +70,17 @@ func (c *Cluster) evidenceDir() string {
 	return filepath.Join(session.Current().ArtifactDir(), c.Name)
 }
 
-// saveEvidence dumps the namespace, and the controllers' unless this failure has done so already.
+// saveEvidence looks for the cause of a failure, and dumps the namespace, with the controllers'
+// unless this failure has done so already.
 func (n *Namespace) saveEvidence(ctx context.Context) {
 	dir := n.Cluster.evidenceDir()
 	if dir == "" {
 		return
 	}
-	namespaces := []string{n.Name}
+	if spec := ginkgo.CurrentSpecReport(); !session.IsDiagnosed(spec) {
+		session.Diagnose(n.Cluster.scene(ctx, n.created, n.Name).Explain(ctx, spec.Failure.Message))
+	}
+	namespaces, captured := []string{n.Name}, filepath.Join(session.Current().Captured, n.Cluster.Name)
 	var err error
 	if n.Cluster.dumpedTo != dir {
 		n.Cluster.dumpedTo = dir
@@ -85,23 +88,8 @@ func (n *Namespace) saveEvidence(ctx context.Context) {
 		controllers, err = n.Cluster.controllerNamespaces(ctx, func(corev1.Container) bool { return true })
 		namespaces = append(namespaces, controllers...)
 	}
-	if err := errors.Join(err, session.Dump(ctx, n.Cluster.kube, namespaces, dir)); err != nil {
+	if err := errors.Join(err, session.Dump(ctx, n.Cluster.kube, namespaces, captured, dir)); err != nil {
 		ginkgo.GinkgoWriter.Printf("The logs and objects of %s are incomplete: %v\n", n.Name, err)
-	}
-}
-
-// saveLogs writes the logs that were captured, whose pods may be gone.
-func (h *PodHistory) saveLogs() {
-	dir := h.namespace.Cluster.evidenceDir()
-	if dir == "" {
-		return
-	}
-	dir = filepath.Join(dir, h.namespace.Name, "captured")
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, log := range h.logs {
-		err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, log.name+".log"), log.text, 0o644))
-		must(err, "save the log of %s", log.name)
 	}
 }
 

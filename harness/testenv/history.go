@@ -45,7 +45,6 @@ func (n *Namespace) WatchPods(ctx context.Context) *PodHistory {
 		stop()
 		h.tasks.Wait()
 	})
-	ginkgo.DeferOnFailure(h.saveLogs)
 	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: pods.Watch})
 	must(err, "watch the pods of %s", n.Name)
 	for _, pod := range list.Items {

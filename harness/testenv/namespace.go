@@ -3,6 +3,7 @@ package testenv
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,8 @@ import (
 type Namespace struct {
 	Name    string
 	Cluster *Cluster
+
+	created time.Time
 }
 
 // NewNamespace makes a namespace that is ready for pods. If the spec fails, its logs, events and
@@ -37,7 +40,7 @@ func (n *Namespace) Mirror(ctx context.Context, on *Cluster) *Namespace {
 
 func (c *Cluster) newNamespace(ctx context.Context, name string) *Namespace {
 	ginkgo.GinkgoHelper()
-	n := &Namespace{Name: name, Cluster: c}
+	n := &Namespace{Name: name, Cluster: c, created: time.Now()}
 	// Clean-up runs in reverse: once the namespace is terminating, nothing can replace the pods.
 	ginkgo.DeferCleanup(n.deletePods)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}

@@ -41,6 +41,12 @@ func Image(name string) string {
 // Keep calls that can fail for other reasons outside it.
 func Assertion(name string, body func()) { session.Assert(name, body) }
 
+// Curve adds a quantity that changes step by step, such as a loss, to the spec's report.
+func Curve(name string, values []float64) {
+	ginkgo.GinkgoHelper()
+	must(session.AddCurve(name, values), "record the curve %q", name)
+}
+
 // must fails the spec if an action had an error.
 func must(err error, action string, args ...any) {
 	ginkgo.GinkgoHelper()

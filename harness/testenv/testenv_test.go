@@ -103,12 +103,8 @@ func TestASpecThatFailsIsDumpedBeforeItCleansUp(t *testing.T) {
 	if !regexp.MustCompile(`(?s)GET /api/v1/namespaces/operators/pods\n.*` + cleanUp).MatchString(requests) {
 		t.Errorf("requests:\n%s", requests)
 	}
-	logs, _ := filepath.Glob(filepath.Join(artifacts, spec.Artifacts, "main", "e2e-spec-*", "captured", "brief.*.log"))
-	if len(logs) != 1 {
-		t.Fatalf("the deleted pod has the logs %v in %q", logs, spec.Artifacts)
-	}
-	if text, _ := os.ReadFile(logs[0]); string(text) != "last words" {
-		t.Errorf("its log is %q", text)
+	if dumps, _ := filepath.Glob(filepath.Join(artifacts, spec.Artifacts, "main", "e2e-spec-*", "objects")); len(dumps) != 1 {
+		t.Errorf("%q has the dumps %v", spec.Artifacts, dumps)
 	}
 }
 

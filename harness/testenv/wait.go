@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/e2e-framework/klient/wait"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
 )
 
@@ -21,29 +22,31 @@ const diagnoseInterval = 2 * time.Second
 // timeouts.wait or as soon as a controller under test certainly cannot come up.
 func (c *Cluster) WaitFor(ctx context.Context, what string, done func() bool, show ...k8s.Object) {
 	ginkgo.GinkgoHelper()
-	c.wait(ctx, what, done, nil, show)
+	c.wait(ctx, what, done, show, time.Now())
 }
 
-// WaitFor is Cluster.WaitFor, and also gives up once a pod in the namespace certainly cannot come up.
+// WaitFor is Cluster.WaitFor, and also gives up once the namespace's pods are certain to be stuck.
 func (n *Namespace) WaitFor(ctx context.Context, what string, done func() bool, show ...k8s.Object) {
 	ginkgo.GinkgoHelper()
-	n.Cluster.wait(ctx, what, done, []string{n.Name}, show)
+	n.Cluster.wait(ctx, what, done, show, n.created, n.Name)
 }
 
-func (c *Cluster) wait(ctx context.Context, what string, done func() bool, namespaces []string, show []k8s.Object) {
+func (c *Cluster) wait(ctx context.Context, what string, done func() bool, show []k8s.Object, since time.Time, namespaces ...string) {
 	ginkgo.GinkgoHelper()
 	limit := session.Current().Timeouts.Wait.Duration
 	diagnosed := time.Now()
-	var hopeless error
+	var hopeless *fault.Error
 	err := wait.For(func(context.Context) (bool, error) {
 		if done() {
 			return true, nil
 		}
 		if time.Since(diagnosed) > diagnoseInterval {
 			diagnosed = time.Now()
-			hopeless = c.diagnose(ctx, namespaces)
+			if hopeless = c.scene(ctx, since, namespaces...).Certain(ctx); hopeless != nil {
+				return false, hopeless
+			}
 		}
-		return false, hopeless
+		return false, nil
 	}, wait.WithContext(ctx), wait.WithImmediate(), wait.WithInterval(session.PollInterval), wait.WithTimeout(limit))
 	if err == nil {
 		return
@@ -51,7 +54,8 @@ func (c *Cluster) wait(ctx context.Context, what string, done func() bool, names
 
 	message := fmt.Sprintf("waited %s for %s", limit, what)
 	if hopeless != nil {
-		message = fmt.Sprintf("gave up waiting for %s: %s", what, explain(hopeless))
+		session.Diagnose(hopeless)
+		message = fmt.Sprintf("gave up waiting for %s: %v", what, hopeless)
 	} else if ctx.Err() != nil {
 		message = "was waiting for " + what
 	}
@@ -61,15 +65,10 @@ func (c *Cluster) wait(ctx context.Context, what string, done func() bool, names
 	ginkgo.Fail(message)
 }
 
-// diagnose returns why a pod in the namespaces, or beside a controller under test, cannot come up.
-func (c *Cluster) diagnose(ctx context.Context, namespaces []string) error {
-	// An API error here says nothing about the pods, and the wait's own calls will meet it too.
+// scene is the given namespaces, with those of the controllers under test.
+func (c *Cluster) scene(ctx context.Context, since time.Time, namespaces ...string) diagnose.Scene {
+	// An API error here says nothing about the pods, and the spec's own calls will meet it too.
 	controllers, _ := c.controllerNamespaces(ctx, runsOurImage)
 	controllers = slices.DeleteFunc(controllers, func(name string) bool { return !c.described.Owns(name) })
-	for _, namespace := range append(controllers, namespaces...) {
-		if problem := diagnose.Pods(ctx, c.kube, namespace); problem != nil {
-			return problem
-		}
-	}
-	return nil
+	return diagnose.Scene{Client: c.kube, Controllers: controllers, Workloads: namespaces, Since: since, Sealed: c.described.IsSealed(session.Current().Offline)}
 }

@@ -29,6 +29,23 @@ type prober struct {
 	probes        []*unstructured.Unstructured
 	// timeouts counts the rounds that were cut short.
 	timeouts int
+	// patience is set when a webhook of ready pods is first found silent.
+	patience time.Duration
+}
+
+// limit gives the webhooks of ready pods a quarter of the time that was left. They need seconds.
+func (p *prober) limit(ctx context.Context, silent []obstacle) []obstacle {
+	if deadline, ok := ctx.Deadline(); ok && p.patience == 0 {
+		p.patience = time.Until(deadline) / 4
+	}
+	for i, o := range silent {
+		silent[i].fix = "Check the webhook's Service, path and caBundle against what the controller serves."
+		if o.patience == 0 {
+			silent[i].patience = p.patience
+			silent[i].fix += " " + slowMachineFix
+		}
+	}
+	return silent
 }
 
 // check sends the probes as dry runs, which take the same route as a real request. Then it calls
@@ -56,7 +73,7 @@ func (p *prober) check(ctx context.Context) ([]obstacle, error) {
 		case denied != nil:
 			hooks = slices.DeleteFunc(hooks, func(h webhook) bool { return h.Name == denied[1] })
 		case errors.Is(err, context.DeadlineExceeded), apierrors.IsTimeout(err):
-			return []obstacle{{subject: "the probe " + refTo(probe).String(), status: "it got no answer in time"}}, nil
+			return []obstacle{{subject: refTo(probe).String(), status: "as a probe of the webhooks, it got no answer in time"}}, nil
 		default:
 			obstacles, err := refusal(refTo(probe), err)
 			if err != nil {

@@ -10,8 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
+
+// examineInterval is how often the logs of pods that are late are searched for a reason.
+const examineInterval = 3 * time.Second
 
 // rollout sees a change of workloads through. Call begin, make the change by any means, and call
 // finish.
@@ -78,7 +82,20 @@ func (r *rollout) begin(ctx context.Context) error {
 
 // finish waits until only new pods are left, they run our images, answer and lead.
 func (r *rollout) finish(ctx context.Context) error {
-	return await(ctx, r.client, r.advance)
+	began, examined := time.Now(), time.Now()
+	return await(ctx, r.client, func(ctx context.Context) ([]obstacle, error) {
+		obstacles, err := r.advance(ctx)
+		if len(obstacles) == 0 || time.Since(examined) < examineInterval {
+			return obstacles, err
+		}
+		examined = time.Now()
+		for _, w := range r.workloads {
+			if found := diagnose.Stuck(ctx, r.client, w.pods, began); found != nil {
+				return nil, found
+			}
+		}
+		return obstacles, err
+	})
 }
 
 // advance does what can be done now, and returns what is still in the way.
@@ -111,7 +128,7 @@ func (r *rollout) advance(ctx context.Context) ([]obstacle, error) {
 	}
 	if len(silent) > 0 {
 		r.nudge(ctx)
-		return silent, nil
+		return r.webhooks.limit(ctx, silent), nil
 	}
 	var leaderless []obstacle
 	for _, w := range r.workloads {

@@ -24,6 +24,7 @@ const (
 	// outagePatience is how long the API server may keep failing.
 	outagePatience = 30 * time.Second
 	parallelCalls  = 8
+	slowMachineFix = "If the machine is only slow, raise timeouts.deploy in the config."
 )
 
 // obstacle is one thing that a wait is still waiting for.
@@ -31,11 +32,20 @@ type obstacle struct {
 	subject, status string
 	// patience, if set, is how long this may last before it counts as permanent.
 	patience time.Duration
+	fix      string
 	// pod, if set, is searched for clues when the wait fails.
 	pod *corev1.Pod
 }
 
 func (o obstacle) String() string { return o.subject + ": " + o.status }
+
+// fault explains an obstacle that has outlasted its patience.
+func (o obstacle) fault(ctx context.Context, c *kube.Client, all []obstacle) error {
+	if found := diagnose.Webhook(ctx, c, o.status); found != nil {
+		return found
+	}
+	return fault.Change("%s", o).WithEvidence(evidence(ctx, c, all)).WithFix("%s", o.fix)
+}
 
 // check looks at the cluster once. A fault ends the wait; any other error is taken for an outage.
 type check func(ctx context.Context) ([]obstacle, error)
@@ -73,7 +83,7 @@ func await(ctx context.Context, c *kube.Client, look check) error {
 			since = firstSeen(obstacles, since)
 			for _, o := range obstacles {
 				if o.patience > 0 && time.Since(since[o.subject]) >= o.patience {
-					return fault.Change("%s", o).WithEvidence(evidence(ctx, c, obstacles))
+					return o.fault(ctx, c, obstacles)
 				}
 			}
 			if time.Since(noted) > noteInterval {
@@ -108,14 +118,14 @@ func expired(ctx context.Context, c *kube.Client, last []obstacle, outage error)
 	if !errors.As(cause, new(timedOut)) {
 		return cause
 	}
-	const fix = "If the machine is only slow, raise timeouts.deploy in the config."
 	switch {
 	case outage != nil:
 		return fault.Machine("%w: %w", cause, outage)
 	case len(last) == 0:
-		return fault.Machine("%w: the cluster was still busy with a request", cause).WithFix(fix)
+		return fault.Machine("%w: the cluster was still busy with a request", cause).WithFix(slowMachineFix)
 	default:
-		return fault.Change("%w: %s", cause, last[0]).WithEvidence(evidence(ctx, c, last)).WithFix(fix)
+		return fault.Change("%w: %s", cause, last[0]).WithEvidence(evidence(ctx, c, last)).
+			WithFix("No known cause matched: see the logs and events among the artifacts. %s", slowMachineFix)
 	}
 }
 

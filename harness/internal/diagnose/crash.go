@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -61,10 +62,14 @@ func (c container) crash(readLog func() string) *fault.Error {
 	if exits < certainAt {
 		return nil
 	}
+	if denied, ok := parseDenial(unescape.Replace(lastLines(log, 3))); ok {
+		return denied.fault().WithEvidence(fmt.Sprintf("%s exits with code %d:\n%s", c, exit.ExitCode, evidence))
+	}
 	if cause != "" {
 		cause = ": " + firstLines(cause, 1)
 	}
-	return fault.Change("%s crashes with exit code %d%s", c, exit.ExitCode, cause).WithEvidence(evidence)
+	return fault.Change("%s crashes with exit code %d%s", c, exit.ExitCode, cause).WithEvidence(evidence).
+		WithFix("Fix what the log of the container that ended shows. All of it is among the artifacts.")
 }
 
 // lastExit returns how the container ended, or nil if it runs or never did.
@@ -86,7 +91,8 @@ func (c container) isInit() bool {
 
 func (c container) outOfMemory() *fault.Error {
 	if limit, limited := c.spec().Resources.Limits[corev1.ResourceMemory]; limited {
-		return fault.Change("%s was killed at its memory limit of %s", c, &limit)
+		return fault.Change("%s was killed at its memory limit of %s", c, &limit).
+			WithFix("Raise resources.limits.memory, or find what made it use more.")
 	}
 	return fault.Machine("%s was killed because node %s ran out of memory", c, c.pod.Spec.NodeName).
 		WithFix("Give the engine more memory.")

@@ -45,8 +45,7 @@ func Clues(ctx context.Context, c *kube.Client, pod *corev1.Pod) string {
 			clues = append(clues, event.Reason+": "+event.Message)
 		}
 	}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		subject := container{pod: pod, status: status}
+	for _, subject := range containersOf(pod) {
 		if log := subject.log(ctx, c); log != "" {
 			clues = append(clues, fmt.Sprintf("Log of %s:\n%s", subject, lastLines(log, tailLines)))
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,58 +18,64 @@ import (
 )
 
 // Dump saves a namespace into dir: logs/POD/CONTAINER[.previous].log, events.txt and
-// objects/RESOURCE.yaml, without the values of Secrets. It saves all that it can before it
-// returns an error.
-func Dump(ctx context.Context, c *kube.Client, namespace, dir string) error {
+// objects/RESOURCE.yaml, without the values of Secrets. From captured, the folder of a Capture or
+// "", it adds the logs that the cluster no longer has. It saves all that it can before it returns
+// an error.
+func Dump(ctx context.Context, c *kube.Client, namespace, captured, dir string) error {
 	if err := os.MkdirAll(filepath.Join(dir, "objects"), 0o755); err != nil {
 		return err
 	}
 	// Logs come first, since they go when their pods do.
-	return errors.Join(
-		dumpLogs(ctx, c, namespace, filepath.Join(dir, "logs")),
+	saved, err := dumpLogs(ctx, c, namespace, filepath.Join(dir, "logs"))
+	if captured != "" {
+		err = errors.Join(err, copyCaptured(filepath.Join(captured, namespace), filepath.Join(dir, "logs"), saved))
+	}
+	return errors.Join(err,
 		dumpEvents(ctx, c, namespace, filepath.Join(dir, "events.txt")),
 		dumpObjects(ctx, c, namespace, filepath.Join(dir, "objects")),
 	)
 }
 
-func dumpLogs(ctx context.Context, c *kube.Client, namespace, dir string) error {
+// dumpLogs returns the names that a Capture has for what it saved.
+func dumpLogs(ctx context.Context, c *kube.Client, namespace, dir string) (map[string]bool, error) {
 	pods, err := c.Typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return fmt.Errorf("list pods: %w", err)
+		return nil, fmt.Errorf("list pods: %w", err)
 	}
+	saved := map[string]bool{}
 	var errs []error
 	for _, pod := range pods.Items {
-		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			file := filepath.Join(dir, pod.Name, status.Name)
+		for _, subject := range containersOf(&pod) {
+			status := subject.status
+			save := func(previous bool, suffix string, restarts int32) {
+				file := filepath.Join(dir, pod.Name, status.Name+suffix)
+				err := saveLog(ctx, c, &pod, corev1.PodLogOptions{Container: status.Name, Previous: previous}, file)
+				// The log of a pod that is on its way out may be gone already.
+				saved[capturedName(subject, restarts)] = err == nil && pod.DeletionTimestamp == nil
+				if !apierrors.IsNotFound(err) && !apierrors.IsBadRequest(err) {
+					errs = append(errs, err)
+				}
+			}
+			previous := status.RestartCount
 			if status.State.Waiting == nil {
-				errs = append(errs, saveLog(ctx, c, &pod, corev1.PodLogOptions{Container: status.Name}, file+".log"))
+				save(false, ".log", status.RestartCount)
+				previous--
 			}
 			if status.LastTerminationState.Terminated != nil {
-				errs = append(errs, saveLog(ctx, c, &pod, corev1.PodLogOptions{Container: status.Name, Previous: true}, file+".previous.log"))
+				save(true, ".previous.log", previous)
 			}
 		}
 	}
-	return errors.Join(errs...)
+	return saved, errors.Join(errs...)
 }
 
 func saveLog(ctx context.Context, c *kube.Client, pod *corev1.Pod, options corev1.PodLogOptions, path string) error {
 	log, err := c.Typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
-	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
-		return nil // The pod or container has gone since it was listed.
-	}
 	if err != nil {
 		return fmt.Errorf("read the log of %s: %w", pod.Name, err)
 	}
 	defer func() { _ = log.Close() }()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, log)
-	return errors.Join(err, file.Close())
+	return writeFile(path, log)
 }
 
 func dumpEvents(ctx context.Context, c *kube.Client, namespace, path string) error {

@@ -72,18 +72,18 @@ func crashedPod(state corev1.ContainerState) *corev1.Pod {
 	return pod
 }
 
-func TestPodsQuotesThePreviousContainer(t *testing.T) {
+func TestPodQuotesThePreviousContainer(t *testing.T) {
 	pod := crashedPod(waiting("CrashLoopBackOff", ""))
-	verdict{fault.BlameChange, "pod system/manager-0 crashes", "panic: planted"}.check(t, Pods(t.Context(), serveNamespace(t, pod), "system"))
+	verdict{fault.BlameChange, "pod system/manager-0 crashes", "panic: planted"}.check(t, Pod(t.Context(), serveNamespace(t, pod), pod))
 
 	pod.DeletionTimestamp = &pod.CreationTimestamp
-	verdict{}.check(t, Pods(t.Context(), serveNamespace(t, pod), "system"))
+	verdict{}.check(t, Pod(t.Context(), serveNamespace(t, pod), pod))
 }
 
 func TestDump(t *testing.T) {
 	c := serveNamespace(t, crashedPod(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}))
 	dir := filepath.Join(t.TempDir(), "échec 1")
-	if err := Dump(t.Context(), c, "system", dir); err != nil {
+	if err := Dump(t.Context(), c, "system", "", dir); err != nil {
 		t.Fatal(err)
 	}
 	for file, want := range map[string]string{

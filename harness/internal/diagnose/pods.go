@@ -1,4 +1,4 @@
-// Package diagnose says why pods do not come up, and saves what a failure leaves in a namespace.
+// Package diagnose finds the cause of a failure in a cluster, and saves the evidence.
 package diagnose
 
 import (
@@ -7,28 +7,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
 
-// Pods returns a fault if some pod in the namespace certainly cannot come up. It returns nil when
-// in doubt, as when the cluster does not answer, so a wait can call it on every round.
-func Pods(ctx context.Context, c *kube.Client, namespace string) *fault.Error {
-	pods, err := c.Typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil
-	}
-	for i := range pods.Items {
-		if found := Pod(ctx, c, &pods.Items[i]); found != nil {
-			return found
-		}
-	}
-	return nil
-}
-
-// Pod is Pods for one pod. It asks the cluster nothing about a healthy one.
+// Pod returns a fault if the pod certainly cannot come up. It returns nil when in doubt, as when the
+// cluster does not answer, and asks nothing about a healthy pod. So a wait can call it on every round.
 func Pod(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.Error {
 	if pod.DeletionTimestamp != nil {
 		return nil
@@ -36,8 +21,7 @@ func Pod(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.Error {
 	if pod.Spec.NodeName == "" {
 		return unschedulable(ctx, c, pod)
 	}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		subject := container{pod: pod, status: status}
+	for _, subject := range containersOf(pod) {
 		if found := subject.cannotStart(time.Now()); found != nil {
 			return found
 		}
@@ -52,6 +36,13 @@ func Pod(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.Error {
 type container struct {
 	pod    *corev1.Pod
 	status corev1.ContainerStatus
+}
+
+func containersOf(pod *corev1.Pod) (all []container) {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		all = append(all, container{pod: pod, status: status})
+	}
+	return all
 }
 
 func (c container) String() string {

@@ -21,15 +21,41 @@ func unschedulable(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.
 	if verdict == "" {
 		return nil
 	}
-	nodes, err := c.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	nodes, pods, err := occupancy(ctx, c)
 	if err != nil {
 		return nil
+	}
+	return neverFits(pod, verdict, nodes, pods)
+}
+
+// stillUnscheduled reports a pod that might have found a node later, and has not.
+func stillUnscheduled(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.Error {
+	verdict := schedulerVerdict(pod)
+	if verdict == "" || pod.DeletionTimestamp != nil {
+		return nil
+	}
+	// Without the nodes, the scheduler's words are still worth having.
+	nodes, pods, _ := occupancy(ctx, c)
+	var evidence []string
+	for _, node := range nodes {
+		if short := shortage(resource.PodRequests(pod, resource.PodResourcesOptions{}), free(&node, pods, isActive)); short != "" {
+			evidence = append(evidence, node.Name+": "+short)
+		}
+	}
+	return fault.Change("pod %s/%s is unschedulable", pod.Namespace, pod.Name).WithEvidence(strings.Join(append(evidence, verdict), "\n")).
+		WithFix("Lower its requests, loosen its constraints, or add a node with --workers.")
+}
+
+func occupancy(ctx context.Context, c *kube.Client) ([]corev1.Node, []corev1.Pod, error) {
+	nodes, err := c.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, nil, err
 	}
 	pods, err := c.Typed.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil
+		return nil, nil, err
 	}
-	return neverFits(pod, verdict, nodes.Items, pods.Items)
+	return nodes.Items, pods.Items, nil
 }
 
 // schedulerVerdict returns why the scheduler turned the pod down, if it did.
@@ -52,7 +78,7 @@ func neverFits(pod *corev1.Pod, verdict string, nodes []corev1.Node, others []co
 		if !selector.Matches(labels.Set(node.Labels)) {
 			continue
 		}
-		short := shortage(requests, free(&node, others))
+		short := shortage(requests, free(&node, others, isPermanent))
 		if short == "" {
 			return nil
 		}
@@ -63,7 +89,8 @@ func neverFits(pod *corev1.Pod, verdict string, nodes []corev1.Node, others []co
 	evidence := strings.Join(append(shortages, verdict), "\n")
 	switch {
 	case len(shortages) == 0:
-		return fault.Change("pod %s selects nodes with %s, and there are none", name, selector).WithEvidence(evidence)
+		return fault.Change("pod %s selects nodes with %s, and there are none", name, selector).WithEvidence(evidence).
+			WithFix("Drop the selector with a patch in the config, or label a node in a kindConfig.")
 	case fitsEmptyNode:
 		return fault.Machine("pod %s requests more than any node has free", name).WithEvidence(evidence).
 			WithFix("Add a node with --workers, or lower the requests with a patch in the config.")
@@ -73,13 +100,19 @@ func neverFits(pod *corev1.Pod, verdict string, nodes []corev1.Node, others []co
 	}
 }
 
-// free is what the node has beside the pods that are there to stay.
-func free(node *corev1.Node, pods []corev1.Pod) corev1.ResourceList {
+func isActive(pod *corev1.Pod) bool {
+	return pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
+}
+
+func isPermanent(pod *corev1.Pod) bool {
+	return isActive(pod) && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.DeletionTimestamp == nil
+}
+
+// free is what the node has beside those of its pods that count.
+func free(node *corev1.Node, pods []corev1.Pod, counts func(*corev1.Pod) bool) corev1.ResourceList {
 	left := node.Status.Allocatable.DeepCopy()
 	for _, pod := range pods {
-		stays := pod.Spec.RestartPolicy == corev1.RestartPolicyAlways &&
-			pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed
-		if pod.Spec.NodeName != node.Name || !stays {
+		if pod.Spec.NodeName != node.Name || !counts(&pod) {
 			continue
 		}
 		requests := resource.PodRequests(&pod, resource.PodResourcesOptions{})

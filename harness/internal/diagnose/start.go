@@ -1,17 +1,27 @@
 package diagnose
 
 import (
+	"errors"
 	"regexp"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 )
 
-// setupGrace is how long a pod may lack something that another controller could still provide.
-const setupGrace = 20 * time.Second
+const (
+	// setupGrace is how long a pod may lack something that another controller could still provide.
+	setupGrace = 20 * time.Second
+	// localRegistry starts the names of the images that we build. Nothing serves them.
+	localRegistry = "trainyard.local/"
+	listImageFix  = "List the image in the config, under the component or suite that uses it."
+)
 
 var (
+	// errCannotPull is the machine's fault only if the nodes are meant to reach a registry.
+	errCannotPull = errors.New("cannot pull")
 	// noSuchImage matches a registry's answer, as opposed to a failure to reach it.
 	noSuchImage = regexp.MustCompile(`not found|pull access denied|manifest unknown|no match for platform`)
 	// mayYetAppear matches the kubelet's words for a Secret or ConfigMap that it cannot see yet.
@@ -35,13 +45,7 @@ func (c container) cannotStart(now time.Time) *fault.Error {
 	case "ErrImageNeverPull":
 		found = c.imageAbsent(image)
 	case "ErrImagePull", "ImagePullBackOff":
-		if noSuchImage.MatchString(waiting.Message) {
-			found = fault.Change("%s needs image %s, which its registry does not serve", c, image)
-		} else if waiting.Reason == "ImagePullBackOff" {
-			found = fault.Machine("%s cannot pull image %s", c, image).
-				WithFix("Offline, nodes have only the images that the run loads. Add this one to the config's images. " +
-					"With --kubeconfig, check that the nodes can reach the registry and log in to it.")
-		}
+		found = c.pullFailed(image, waiting)
 	case "CreateContainerConfigError":
 		if !young || !mayYetAppear.MatchString(waiting.Message) {
 			found = fault.Change("%s cannot be configured", c)
@@ -57,12 +61,30 @@ func (c container) cannotStart(now time.Time) *fault.Error {
 	return found.WithEvidence(waiting.Reason + ": " + waiting.Message)
 }
 
+func (c container) pullFailed(image string, waiting *corev1.ContainerStateWaiting) *fault.Error {
+	local, always := strings.HasPrefix(image, localRegistry), c.spec().ImagePullPolicy == corev1.PullAlways
+	const policyFix = "Set imagePullPolicy: IfNotPresent. With no tag, or the tag latest, the default is Always."
+	switch {
+	case local && always:
+		return fault.Change("%s has imagePullPolicy: Always, so it cannot use the loaded image %s", c, image).WithFix(policyFix)
+	case local:
+		return c.imageAbsent(image)
+	case noSuchImage.MatchString(waiting.Message):
+		return fault.Change("%s needs image %s, which was never loaded and which its registry does not serve", c, image).WithFix(listImageFix)
+	case waiting.Reason != "ImagePullBackOff":
+		return nil
+	case always:
+		return fault.Machine("%s has imagePullPolicy: Always, and %w image %s", c, errCannotPull, image).WithFix("%s %s", policyFix, listImageFix)
+	}
+	return fault.Machine("%s %w image %s, which was never loaded", c, errCannotPull, image).
+		WithFix("%s With --kubeconfig, check that the nodes can reach the registry and log in to it.", listImageFix)
+}
+
 func (c container) imageAbsent(image string) *fault.Error {
 	const cause = "%s needs image %s, which node %s lacks and may not pull"
-	if strings.HasPrefix(image, "trainyard.local/") {
+	if strings.HasPrefix(image, localRegistry) {
 		return fault.Machine(cause, c, image, c.pod.Spec.NodeName).
 			WithFix("Check the engine's free disk: a kubelet that runs short deletes images.")
 	}
-	return fault.Change(cause, c, image, c.pod.Spec.NodeName).
-		WithFix("List the image in the config, under the component or suite that uses it.")
+	return fault.Change(cause, c, image, c.pod.Spec.NodeName).WithFix(listImageFix)
 }

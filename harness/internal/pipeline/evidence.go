@@ -2,33 +2,51 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
 
 const evidenceLimit = 30 * time.Second
 
-// saveEvidence keeps the logs, events and objects of a component that did not come up.
-func (r *run) saveEvidence(ctx context.Context, s *site, component string, manifests *deploy.Manifests) {
-	if r.artifacts == "" || ctx.Err() != nil {
-		return
+// saveEvidence keeps the logs, events and objects of a component that did not come up. It returns
+// the failure without the secrets that those logs may hold.
+func (r *run) saveEvidence(ctx context.Context, s *site, component string, manifests *deploy.Manifests, failure error) error {
+	if ctx.Err() != nil {
+		return failure
 	}
 	ctx, cancel := context.WithTimeout(ctx, evidenceLimit)
 	defer cancel()
-	saved := map[string]bool{"": true}
-	for _, object := range manifests.Objects {
-		namespace := object.GetNamespace()
-		if saved[namespace] || object.GetKind() != "Deployment" && object.GetKind() != "StatefulSet" && object.GetKind() != "DaemonSet" {
+	var secrets diagnose.Secrets
+	began, dir := time.Now(), filepath.Join(r.artifacts, "deploy", s.stageName(component))
+	for _, namespace := range workloadNamespaces(manifests) {
+		secrets.Learn(ctx, s.kube, namespace)
+		if r.artifacts == "" {
 			continue
 		}
-		saved[namespace] = true
-		dir := filepath.Join(r.artifacts, "deploy", s.stageName(component), namespace)
-		if err := diagnose.Dump(ctx, s.kube, namespace, dir); err != nil {
+		into := filepath.Join(dir, namespace)
+		if err := errors.Join(diagnose.Dump(ctx, s.kube, namespace, "", into), secrets.ScrubFiles(into, began)); err != nil {
 			progress.Note(ctx, "could not save all of namespace %s: %v", namespace, err)
 		}
 	}
+	explained := fault.Explain(failure)
+	scrubbed := fault.Change("%s", secrets.Scrub(failure.Error())).WithEvidence(secrets.Scrub(explained.Evidence))
+	scrubbed.Blame, scrubbed.Fix = explained.Blame, explained.Fix
+	return scrubbed
+}
+
+func workloadNamespaces(manifests *deploy.Manifests) (namespaces []string) {
+	for _, object := range manifests.Objects {
+		namespace := object.GetNamespace()
+		if slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, object.GetKind()) && namespace != "" && !slices.Contains(namespaces, namespace) {
+			namespaces = append(namespaces, namespace)
+		}
+	}
+	return namespaces
 }

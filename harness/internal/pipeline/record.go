@@ -83,11 +83,24 @@ func (r *recorder) conclude(stopped error, interrupted bool, after ...error) (*r
 		stopped = judge(final.Specs, final.Strict)
 	}
 	var blame fault.Blame
+	diagnosed := func(found report.Diagnosis) {
+		if !slices.ContainsFunc(final.Diagnosis, func(known report.Diagnosis) bool { return known.Cause == found.Cause }) {
+			final.Diagnosis = append(final.Diagnosis, found)
+		}
+	}
+	// A broken machine is the cause of whatever the specs then saw.
+	if stopped != nil && fault.Explain(stopped).Blame == fault.BlameMachine {
+		diagnosed(diagnosisOf(stopped))
+	}
+	for _, spec := range final.Specs {
+		if spec.State == report.SpecFailed && spec.Diagnosis != nil {
+			diagnosed(*spec.Diagnosis)
+		}
+	}
 	for _, err := range append([]error{stopped}, after...) {
 		if err != nil {
-			explained := fault.Explain(err)
-			blame = cmp.Or(blame, explained.Blame)
-			final.Diagnosis = append(final.Diagnosis, report.Diagnosis{Cause: explained.Error(), Evidence: explained.Evidence, Fix: explained.Fix})
+			blame = cmp.Or(blame, fault.Explain(err).Blame)
+			diagnosed(diagnosisOf(err))
 		}
 	}
 	switch {
@@ -101,6 +114,11 @@ func (r *recorder) conclude(stopped error, interrupted bool, after ...error) (*r
 		final.Result = report.Error
 	}
 	return &final, blame
+}
+
+func diagnosisOf(err error) report.Diagnosis {
+	explained := fault.Explain(err)
+	return report.Diagnosis{Cause: explained.Error(), Evidence: explained.Evidence, Fix: explained.Fix}
 }
 
 // judge returns why the specs fail a run, or nil.
@@ -122,7 +140,7 @@ func judge(specs []report.Spec, strict bool) error {
 	case len(failed) > 0:
 		return fault.Change("%d of %d specs failed", len(failed), ran).WithEvidence(shortList(failed))
 	case strict && len(excused) > 0:
-		return fault.Change("--strict does not accept known gaps, and %d of %d specs showed one", len(excused), ran).WithEvidence(shortList(excused))
+		return fault.Change("--strict does not accept known gaps or flaky specs, which %d of %d specs were", len(excused), ran).WithEvidence(shortList(excused))
 	case ran == 0:
 		return fault.Change("no spec ran, so nothing was tested")
 	}

@@ -103,5 +103,8 @@ func (p *Plan) whyUnavailable(name string) string {
 }
 
 func specOptions(options Options, suites []string) specrun.Options {
-	return specrun.Options{Suites: suites, Focus: options.Focus, LabelFilter: options.LabelFilter, Procs: options.Procs}
+	return specrun.Options{
+		Suites: suites, Focus: options.Focus, LabelFilter: options.LabelFilter, Procs: options.Procs,
+		Retries: options.Retries, Repeat: options.Repeat, Invocation: options.Invocation,
+	}
 }

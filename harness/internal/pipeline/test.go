@@ -18,16 +18,19 @@ func (r *run) test(ctx context.Context, suite string) error {
 			options.Focus = r.plan.shardFocus(suite)
 		}
 		options.OnSpec = r.record.observer.SpecEnded
-		result, err := specrun.Run(ctx, r.suiteEnv(suite), options)
-		r.record.update(func(into *report.Report) { into.Specs = append(into.Specs, result.Specs...) })
-		r.record.verified(result.Verified)
-		if slices.ContainsFunc(result.Specs, func(spec report.Spec) bool { return spec.State == report.SpecFailed }) {
-			stage.Result = report.StageFailed
-			if err == nil {
+		return r.whileDisksLast(ctx, r.sites, func(ctx context.Context) (failed bool, err error) {
+			result, err := specrun.Run(ctx, r.suiteEnv(suite), options)
+			r.record.update(func(into *report.Report) { into.Specs = append(into.Specs, result.Specs...) })
+			r.record.verified(result.Verified)
+			failed = slices.ContainsFunc(result.Specs, func(spec report.Spec) bool { return spec.State == report.SpecFailed })
+			if failed {
+				stage.Result = report.StageFailed
+			}
+			if failed && err == nil {
 				err = r.checkClusters(ctx)
 			}
-		}
-		return err
+			return failed, err
+		})
 	})
 }
 

@@ -13,15 +13,10 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
-	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 	"github.com/trainyard-ci/trainyard/harness/internal/proc"
-	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
-	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
 )
 
 const (
@@ -49,7 +44,9 @@ func (r *suiteRun) command(ctx context.Context) error {
 	}
 	limited, cancel := context.WithTimeout(ctx, s.Timeouts.Suite.Duration)
 	defer cancel()
-	cmd, promisesJUnit, err := r.prepare(limited, r.Workspace.Config.Suites[r.name].Command)
+	supervised, crashed := r.superviseControllers(limited)
+	defer func() { _ = crashed() }()
+	cmd, promisesJUnit, err := r.prepare(supervised, r.Workspace.Config.Suites[r.name].Command)
 	if err != nil {
 		return err
 	}
@@ -61,6 +58,7 @@ func (r *suiteRun) command(ctx context.Context) error {
 	start := time.Now()
 	runErr := runLogged(cmd, r.path(outputFile))
 	whole.Seconds = time.Since(start).Seconds()
+	cause := crashed()
 	if errors.Is(runErr, exec.ErrNotFound) {
 		return fault.Machine("suite %s: %w", r.name, runErr).WithFix("Install %s and put it on PATH.", cmd.Args[0])
 	}
@@ -71,7 +69,9 @@ func (r *suiteRun) command(ctx context.Context) error {
 	}
 
 	var problems []string
-	if limited.Err() != nil {
+	if cause != nil {
+		problems = append(problems, fmt.Sprintf("%s was stopped, since a controller under test is down", cmd.Args[0]))
+	} else if limited.Err() != nil {
 		problems = append(problems, fmt.Sprintf("%s outlasted timeouts.suite (%s)", cmd.Args[0], s.Timeouts.Suite))
 	} else if runErr != nil && !anyFailed(specs) {
 		problems = append(problems, fmt.Sprintf("%s: %v", cmd.Args[0], runErr))
@@ -88,17 +88,17 @@ func (r *suiteRun) command(ctx context.Context) error {
 		whole.State = report.SpecPassed
 		specs = append(specs, whole)
 	}
+	if anyFailed(specs) && ctx.Err() == nil {
+		r.investigate(ctx, specs, start, cause)
+	}
 	for _, spec := range specs {
 		if !slices.Contains(spec.Labels, r.name) {
 			spec.Labels = append(spec.Labels, r.name)
 		}
 		if spec.State == report.SpecFailed {
-			spec.Artifacts = session.SuiteFolder(r.name)
+			spec.Artifacts = r.folder
 		}
 		r.add(spec)
-	}
-	if anyFailed(specs) && ctx.Err() == nil {
-		r.dumpClusters(ctx)
 	}
 	return nil
 }
@@ -180,33 +180,4 @@ func (r *suiteRun) readJUnit() ([]report.Spec, error) {
 		return nil, fmt.Errorf("all %d test cases of the JUnit report were skipped, the first with: %s", len(specs), specs[0].Message)
 	}
 	return specs, nil
-}
-
-// dumpClusters saves every namespace that a command may have used.
-func (r *suiteRun) dumpClusters(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, overtime)
-	defer cancel()
-	for name, cluster := range r.Clusters {
-		if err := dumpCluster(ctx, cluster, r.path(name)); err != nil {
-			progress.Note(ctx, "the logs and objects of cluster %s are incomplete: %v", name, err)
-		}
-	}
-}
-
-func dumpCluster(ctx context.Context, cluster Cluster, dir string) error {
-	client, err := kube.Connect(cluster.Kubeconfig)
-	if err != nil {
-		return err
-	}
-	var list corev1.NamespaceList
-	if err := client.List(ctx, &list); err != nil {
-		return err
-	}
-	var namespaces []string
-	for _, namespace := range list.Items {
-		if cluster.IsEvidence(namespace.Name) {
-			namespaces = append(namespaces, namespace.Name)
-		}
-	}
-	return session.Dump(ctx, client, namespaces, dir)
 }

@@ -18,8 +18,12 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
 )
 
-// overtime is how long a suite that has timed out may take to save its evidence and clean up.
-const overtime = 2 * time.Minute
+const (
+	// overtime is how long a suite that has timed out may take to save its evidence and clean up.
+	overtime = 2 * time.Minute
+	// suiteSpec stands for a compiled suite as a whole, and is reported only if it fails.
+	suiteSpec = "the suite runs to its end"
+)
 
 // outcome is how a child process ended.
 type outcome struct {
@@ -81,6 +85,7 @@ func (r *suiteRun) compiled(ctx context.Context) error {
 		}
 		if e.Finished != nil {
 			waiting = slices.DeleteFunc(waiting, func(spec report.Spec) bool { return spec.ID == e.Finished.ID })
+			r.machineAtFault[e.Finished.ID] = e.MachineAtFault
 			r.add(*e.Finished)
 		}
 	})
@@ -91,18 +96,17 @@ func (r *suiteRun) compiled(ctx context.Context) error {
 	for _, spec := range waiting {
 		spec.State, spec.Message = report.SpecSkipped, "not run: the suite ended early"
 		if started[spec.ID] && out.crash != "" {
-			spec.State, spec.Message, spec.Artifacts = report.SpecFailed, out.crash, session.SuiteFolder(r.name)
+			spec.State, spec.Message, spec.Artifacts = report.SpecFailed, out.crash, r.folder
 		}
 		r.add(spec)
 	}
-	const name = "the suite runs to its end"
 	switch {
 	case out.crash != "":
-		r.fail(name, out.crash)
+		r.fail(suiteSpec, out.crash)
 	case len(out.ending.Problems) > 0:
-		r.fail(name, strings.Join(out.ending.Problems, "\n"))
+		r.fail(suiteSpec, strings.Join(out.ending.Problems, "\n"))
 	case len(waiting) > 0 && !anyFailed(r.specs):
-		r.fail(name, fmt.Sprintf("%d specs did not run", len(waiting)))
+		r.fail(suiteSpec, fmt.Sprintf("%d specs did not run", len(waiting)))
 	}
 	return nil
 }

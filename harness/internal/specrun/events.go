@@ -16,10 +16,12 @@ const (
 	eventsFile  = "events.jsonl"
 )
 
-// event is one line of the events file, to which every child process appends. One field is set.
+// event is one line of the events file, to which every child process appends.
 type event struct {
 	Started  *report.Spec `json:",omitempty"`
 	Finished *report.Spec `json:",omitempty"`
+	// MachineAtFault goes with a Finished spec whose diagnosis blames the machine.
+	MachineAtFault bool `json:",omitempty"`
 	// Ended comes last, unless a process dies.
 	Ended *ending `json:",omitempty"`
 }

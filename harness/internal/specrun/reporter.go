@@ -30,7 +30,11 @@ func (r reporter) register() {
 		if spec.State == types.SpecStatePending || (spec.State == types.SpecStateSkipped && spec.Failure.Message == "") {
 			return
 		}
-		r.send(event{Finished: r.convert(spec)})
+		finished := event{Finished: r.convert(spec)}
+		if found, ok := session.Diagnosed(spec); ok && finished.Finished.State == report.SpecFailed {
+			finished.Finished.Diagnosis, finished.MachineAtFault = &found.Diagnosis, found.MachineAtFault
+		}
+		r.send(finished)
 	})
 	ginkgo.ReportAfterSuite("", func(suite ginkgo.Report) {
 		end := &ending{Problems: suite.SpecialSuiteFailureReasons}
@@ -58,7 +62,7 @@ func (r reporter) convert(from types.SpecReport) *report.Spec {
 		}
 		return &spec
 	}
-	spec.Seconds = from.RunTime.Seconds()
+	spec.Seconds, spec.Curves = from.RunTime.Seconds(), session.Curves(from)
 	gap, excused := r.Excuse(from)
 	switch {
 	case from.State == types.SpecStatePassed:

@@ -9,13 +9,11 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"sync"
 
 	"github.com/onsi/ginkgo/v2/types"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
-	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 	"github.com/trainyard-ci/trainyard/harness/internal/source"
 	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
@@ -48,6 +46,10 @@ type Options struct {
 	Focus       []string
 	LabelFilter string
 	Procs       int
+	// Retries is how often a failed spec runs again. Repeat is how often every spec runs, if above 1.
+	Retries, Repeat int
+	// Invocation, if set, starts the command that a failed spec gets for running it again.
+	Invocation []string
 	// OnSpec, if set, hears each result as it comes, one at a time.
 	OnSpec func(report.Spec)
 
@@ -61,8 +63,8 @@ type Result struct {
 	Verified []string
 }
 
-// Run runs the suites in turn. A failed spec is not an error. With an error, such as the
-// context's, the result holds what had finished.
+// Run runs the suites in turn. A failed spec is not an error, unless the machine is behind every
+// failure of its suite. With an error, such as the context's, the result holds what had finished.
 func Run(ctx context.Context, env Env, options Options) (Result, error) {
 	if err := options.check(env.Workspace); err != nil {
 		return Result{}, err
@@ -74,9 +76,9 @@ func Run(ctx context.Context, env Env, options Options) (Result, error) {
 	var result Result
 	verified := map[string]bool{}
 	for _, name := range options.Suites {
-		run := &suiteRun{Env: env, name: name, options: options}
-		err = run.underAudit(ctx, verified)
-		result.Specs = append(result.Specs, run.specs...)
+		var specs []report.Spec
+		specs, err = runSuite(ctx, env, name, options, verified)
+		result.Specs = append(result.Specs, specs...)
 		if err != nil {
 			break
 		}
@@ -101,7 +103,7 @@ func List(ctx context.Context, workspace *source.Workspace, options Options) ([]
 			continue
 		}
 		group.Go(func() (err error) {
-			run := &suiteRun{Env: Env{Workspace: workspace}, name: name, options: options}
+			run := &suiteRun{Env: Env{Workspace: workspace}, name: name, options: options, focus: options.Focus}
 			lists[i], err = run.list(ctx)
 			return err
 		})
@@ -130,63 +132,45 @@ func (o Options) check(workspace *source.Workspace) error {
 	return nil
 }
 
-// suiteRun is one run of one suite.
+// suiteRun is one pass over one suite.
 type suiteRun struct {
 	Env
 	name    string
 	options Options
-	specs   []report.Spec
+	// focus narrows the options' own for a retry.
+	focus []string
+	// folder is the pass's part of the artifacts, and captured holds the logs of each cluster.
+	folder, captured string
+	onSpec           func(report.Spec)
+
+	specs          []report.Spec
+	machineAtFault map[string]bool
 }
 
-// underAudit runs the suite while watching which images pods run, and adds ours to verified.
-func (r *suiteRun) underAudit(ctx context.Context, verified map[string]bool) error {
-	progress.Note(ctx, "suite %s", r.name)
+func (r *suiteRun) run(ctx context.Context) error {
 	if err := os.MkdirAll(r.path(), 0o755); err != nil {
 		return err
 	}
-	audit := newAudit(r.Images, r.Replaced)
-	var watches sync.WaitGroup
-	watchCtx, stop := context.WithCancel(ctx)
-	defer watches.Wait()
-	defer stop()
-	for name, cluster := range r.Clusters {
-		follow, err := audit.watch(watchCtx, name, cluster)
-		if err != nil {
-			return err
-		}
-		watches.Go(follow)
-	}
-
-	run := r.compiled
 	if r.Workspace.Config.Suites[r.name].Command != nil {
-		run = r.command
+		return r.command(ctx)
 	}
-	err := run(ctx)
-	stop()
-	watches.Wait()
-	maps.Copy(verified, audit.verified)
-	if len(audit.findings) > 0 {
-		r.fail("pods run the images under test", audit.message())
-	}
-	return err
+	return r.compiled(ctx)
 }
 
-// path returns a file in the suite's part of the artifacts.
+// path returns a file in the pass's part of the artifacts.
 func (r *suiteRun) path(name ...string) string {
-	return filepath.Join(r.Artifacts, session.SuiteFolder(r.name), filepath.Join(name...))
+	return filepath.Join(r.Artifacts, r.folder, filepath.Join(name...))
 }
 
 func (r *suiteRun) add(spec report.Spec) {
 	r.specs = append(r.specs, spec)
-	if r.options.OnSpec != nil {
-		r.options.OnSpec(spec)
-	}
+	r.onSpec(spec)
 }
 
 // fail reports a failure that belongs to the suite as a whole.
 func (r *suiteRun) fail(name, message string) {
 	spec := newSpec(r.name, name)
-	spec.State, spec.Message, spec.Artifacts = report.SpecFailed, message, session.SuiteFolder(r.name)
+	spec.State, spec.Message, spec.Artifacts = report.SpecFailed, message, r.folder
 	r.add(spec)
 }
 

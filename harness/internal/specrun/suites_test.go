@@ -69,5 +69,19 @@ var childSuites = map[string]func(){
 			It("hangs", func(ctx SpecContext) { <-ctx.Done() })
 		})
 	},
+	"unsteady": func() {
+		It("passes", func() {})
+		It("fails", func() { Fail("every time") })
+		Describe("story", Ordered, ContinueOnFailure, func() {
+			begun := false
+			It("begins", func() { begun = true })
+			It("fails at first", func() {
+				defer mark("tried")
+				Expect(begun).To(BeTrue())
+				Expect(shared("tried")).To(BeAnExistingFile(), "the first time")
+			})
+			It("ends", func() { Expect(session.AddCurve("loss", []float64{2, 0.5})).To(Succeed()) })
+		})
+	},
 	"unlistable": func() { panic("param kinds is wrong") },
 }

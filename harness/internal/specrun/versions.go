@@ -21,9 +21,10 @@ func (r *suiteRun) session() (*session.Session, error) {
 	}
 	return &session.Session{
 		Suite: r.name, Params: cfg.Suites[r.name].Params, Timeouts: cfg.Timeouts, SourceDir: r.Workspace.Dir,
-		Clusters: r.Clusters, Images: r.Images, Installs: r.Installs, Artifacts: r.Artifacts,
+		Clusters: r.Clusters, Images: r.Images, Installs: r.Installs, Offline: r.Offline,
+		Artifacts: r.Artifacts, Folder: r.folder, Captured: r.captured,
 		Gaps: gaps, Unsupported: unsupported,
-		Focus: r.options.Focus, LabelFilter: r.options.LabelFilter, Procs: r.options.Procs,
+		Focus: r.focus, LabelFilter: r.options.LabelFilter, Procs: r.options.Procs,
 	}, nil
 }
 

@@ -80,6 +80,7 @@ func Collect(ctx context.Context, job *jobs.Job, on *testenv.Cluster, history *t
 		log := history.Log(ctx, pod)
 		r, err := parseResult(log)
 		Expect(err).To(Succeed(), "pod %s printed:\n%s", pod.Name, tail(log))
+		testenv.Curve(fmt.Sprintf("loss of rank %d", r.Rank), r.Losses)
 		results = append(results, r)
 	}
 	if len(on.Nodes) >= worldSize {

@@ -32,7 +32,7 @@ func folderName(text string) string {
 // ArtifactDir returns the folder for evidence about the running spec, and notes it in the report.
 func (s *Session) ArtifactDir() string {
 	name := ginkgo.CurrentSpecReport().FullText()
-	folder := path.Join(SuiteFolder(s.Suite), fmt.Sprintf("%s-%08x", folderName(name), crc32.ChecksumIEEE([]byte(name))))
+	folder := path.Join(s.Folder, fmt.Sprintf("%s-%08x", folderName(name), crc32.ChecksumIEEE([]byte(name))))
 	record(entryArtifacts, folder)
 	return filepath.Join(s.Artifacts, folder)
 }
@@ -51,10 +51,10 @@ func IsSystemNamespace(name string) bool {
 }
 
 // Dump saves the logs, events and objects of each namespace in a folder of its name under dir.
-func Dump(ctx context.Context, client *kube.Client, namespaces []string, dir string) error {
+func Dump(ctx context.Context, client *kube.Client, namespaces []string, captured, dir string) error {
 	var errs []error
 	for _, namespace := range namespaces {
-		errs = append(errs, diagnose.Dump(ctx, client, namespace, filepath.Join(dir, namespace)))
+		errs = append(errs, diagnose.Dump(ctx, client, namespace, captured, filepath.Join(dir, namespace)))
 	}
 	return errors.Join(errs...)
 }

@@ -38,9 +38,12 @@ type Session struct {
 	Installs *Installs
 	// SourceDir is the root of the code under test.
 	SourceDir string
-	// Artifacts is the report's folder.
-	Artifacts string
-	Timeouts  config.Timeouts
+	// Artifacts is the report's folder, and Folder this run's part of it.
+	Artifacts, Folder string
+	// Captured has a folder for each cluster, with the logs that were captured so far.
+	Captured string
+	Offline  bool
+	Timeouts config.Timeouts
 	// Gaps and Unsupported hold only the entries that apply to the version under test.
 	Gaps        map[string]config.KnownGap
 	Unsupported map[string]config.Unsupported

@@ -19,6 +19,9 @@ func (c Cluster) Owns(namespace string) bool {
 	return c.Shared == nil || slices.Contains(c.Shared.Created, namespace) || strings.HasPrefix(namespace, SpecNamespacePrefix)
 }
 
+// IsSealed says that the nodes have only the images that the run loads.
+func (c Cluster) IsSealed(offline bool) bool { return offline && c.Shared == nil }
+
 // IsEvidence says that a namespace's logs and objects may explain a failure.
 func (c Cluster) IsEvidence(namespace string) bool {
 	return !IsSystemNamespace(namespace) && (c.Owns(namespace) || slices.Contains(c.Shared.Used, namespace))

@@ -1,0 +1,142 @@
+package diagnose
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+)
+
+// capturedBytes is the most that is kept of one run of one container.
+const capturedBytes = 16 << 20
+
+// Capture copies logs as they are written, so that a pod that is deleted keeps them, and learns the
+// Secrets that they may hold.
+type Capture struct {
+	Client *kube.Client
+	// Dir gets NAMESPACE/POD.UID/CONTAINER.RESTARTS.log.
+	Dir     string
+	Follows func(namespace string) bool
+	Secrets *Secrets
+
+	since   metav1.Time
+	tasks   sync.WaitGroup
+	started sync.Map
+}
+
+// Run returns once ctx has ended.
+func (c *Capture) Run(ctx context.Context) {
+	c.since = metav1.Now()
+	c.Secrets.learnClient(c.Client)
+	stops := map[types.UID]context.CancelFunc{}
+	follow(ctx, c.Client.Typed.CoreV1().Namespaces().Watch, func(namespace *corev1.Namespace, gone bool) {
+		stop, known := stops[namespace.UID]
+		switch {
+		case known && gone:
+			stop()
+		case !known && !gone && c.Follows(namespace.Name):
+			stops[namespace.UID] = c.followNamespace(ctx, namespace.Name)
+		}
+	})
+	c.tasks.Wait()
+}
+
+func (c *Capture) followNamespace(ctx context.Context, name string) context.CancelFunc {
+	ctx, stop := context.WithCancel(ctx)
+	core := c.Client.Typed.CoreV1()
+	c.tasks.Go(func() {
+		follow(ctx, core.Secrets(name).Watch, func(secret *corev1.Secret, _ bool) { c.Secrets.learnSecret(secret) })
+	})
+	c.tasks.Go(func() {
+		follow(ctx, core.Pods(name).Watch, func(pod *corev1.Pod, _ bool) {
+			for _, subject := range containersOf(pod) {
+				state := subject.status.State
+				if state.Running == nil && (state.Terminated == nil || state.Terminated.FinishedAt.Unix() < c.since.Unix()) {
+					continue
+				}
+				file := filepath.Join(c.Dir, name, capturedName(subject, subject.status.RestartCount))
+				if _, has := c.started.LoadOrStore(file, nil); !has {
+					c.tasks.Go(func() { c.copyLog(ctx, subject, file) })
+				}
+			}
+		})
+	})
+	return stop
+}
+
+func (c *Capture) copyLog(ctx context.Context, from container, file string) {
+	options := corev1.PodLogOptions{Container: from.status.Name, Follow: true, LimitBytes: new(int64(capturedBytes))}
+	if from.pod.CreationTimestamp.Unix() < c.since.Unix() {
+		options.SinceTime = &c.since
+	}
+	// A log that breaks off is kept as far as it got.
+	_ = saveLog(ctx, c.Client, from.pod, options, file)
+}
+
+func capturedName(c container, restarts int32) string {
+	return filepath.Join(fmt.Sprintf("%s.%.8s", c.pod.Name, c.pod.UID), fmt.Sprintf("%s.%d.log", c.status.Name, restarts))
+}
+
+// follow passes on each object and each change until ctx ends. A watch that starts from no version
+// begins with every object, so a broken one is just reopened.
+func follow[T any](ctx context.Context, open func(context.Context, metav1.ListOptions) (watch.Interface, error), handle func(object T, gone bool)) {
+	for ctx.Err() == nil {
+		if changes, err := open(ctx, metav1.ListOptions{}); err == nil {
+			for change := range changes.ResultChan() {
+				if object, ok := change.Object.(T); ok {
+					handle(object, change.Type == watch.Deleted)
+				}
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// copyCaptured copies the logs of one namespace, but for those named in saved.
+func copyCaptured(from, to string, saved map[string]bool) error {
+	err := fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || saved[name] {
+			return err
+		}
+		in, err := os.Open(filepath.Join(from, name))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = in.Close() }()
+		return writeFile(filepath.Join(to, name), in)
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// SaveCaptured copies all that a Capture has, for when the cluster cannot be asked.
+func SaveCaptured(captured, dir string) error { return copyCaptured(captured, dir, nil) }
+
+func writeFile(path string, from io.Reader) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, from)
+	return errors.Join(err, file.Close())
+}

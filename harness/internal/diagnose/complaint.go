@@ -1,0 +1,148 @@
+package diagnose
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+)
+
+// Persistence is how long a running controller must keep complaining before a wait gives up on it.
+const Persistence = 15 * time.Second
+
+const longestEvidenceLine = 2000
+
+var (
+	// recoveredPanic matches the error that controller-runtime makes of a panic in Reconcile.
+	recoveredPanic = regexp.MustCompile(`panic: (.*?) \[recovered\]`)
+	// unescape undoes the quoting of structured logs.
+	unescape = strings.NewReplacer(`\"`, `"`, `\n`, "\n", `\t`, "\t")
+)
+
+// complaint is one thing that a running container has logged, and how often. One of denial, panic
+// and webhook is set.
+type complaint struct {
+	about
+	from        container
+	count       int
+	first, last time.Time
+	line        string
+	// trace is the log's entry with the stack of a panic.
+	trace string
+}
+
+type about struct {
+	denial         denial
+	panic, webhook string
+}
+
+// complaintsIn reads a log whose lines start with their time. Only lines that are relevant count.
+func complaintsIn(log string, from container, relevant func(about, string) bool) []*complaint {
+	var found []*complaint
+	var trace string
+	for line := range strings.Lines(log) {
+		stamp, text, _ := strings.Cut(line, " ")
+		at, err := time.Parse(time.RFC3339Nano, stamp)
+		if err != nil {
+			continue
+		}
+		text = strings.TrimSpace(unescape.Replace(text))
+		if strings.Contains(text, "Observed a panic") {
+			trace = text
+		}
+		topic := topicOf(text)
+		if topic == (about{}) || !relevant(topic, text) {
+			continue
+		}
+		i := slices.IndexFunc(found, func(c *complaint) bool { return c.about == topic })
+		if i < 0 {
+			i, found = len(found), append(found, &complaint{about: topic, from: from, first: at})
+		}
+		c := found[i]
+		c.count, c.last, c.line, c.trace = c.count+1, at, text[:min(len(text), longestEvidenceLine)], trace
+	}
+	return found
+}
+
+func topicOf(line string) about {
+	if panicked := recoveredPanic.FindStringSubmatch(line); panicked != nil {
+		return about{panic: panicked[1]}
+	}
+	if denied, ok := parseDenial(line); ok {
+		return about{denial: denied}
+	}
+	if failed := failedWebhook.FindStringSubmatch(line); failed != nil {
+		return about{webhook: failed[1]}
+	}
+	return about{}
+}
+
+// persists says that the complaint is old and still recurs. A controller doubles its delay after
+// each failure, so the latest one lies in the second half of the time since the first.
+func (c *complaint) persists(now time.Time) bool {
+	age := now.Sub(c.first)
+	return c.count >= 3 && age >= Persistence && c.last.Sub(c.first) >= age/3
+}
+
+// blocks says that a controller cannot do its work in spite of the complaint. It lists again if it
+// may not watch, and events are a courtesy. A webhook may be back in a moment.
+func (c *complaint) blocks() bool {
+	return c.panic != "" || c.denial.verb != "" && c.denial.verb != "watch" && c.denial.resource != "events"
+}
+
+// fault returns nil for a denial that has been lifted since.
+func (c *complaint) fault(ctx context.Context, cluster *kube.Client) *fault.Error {
+	switch {
+	case c.panic != "":
+		return fault.Change("%s panics while it reconciles: %s", c.from, c.panic).
+			WithEvidence(firstLines(c.trace+"\n"+c.line, panicLines)).WithFix("Start at the first frame of the operator's own code.")
+	case c.webhook != "":
+		return Webhook(ctx, cluster, c.line)
+	case c.denial.stands(ctx, cluster):
+		return c.denial.fault().WithEvidence(c.line)
+	}
+	return nil
+}
+
+// complaintsOf returns what the running containers of pods have logged since a time.
+func complaintsOf(ctx context.Context, cluster *kube.Client, pods []*corev1.Pod, since time.Time, relevant func(about, string) bool) (all []*complaint) {
+	for _, pod := range pods {
+		for _, subject := range containersOf(pod) {
+			if subject.status.State.Running == nil || pod.DeletionTimestamp != nil {
+				continue
+			}
+			options := &corev1.PodLogOptions{Container: subject.status.Name, Timestamps: true, SinceTime: &metav1.Time{Time: since}, TailLines: new(int64(searchedLines))}
+			if log, err := cluster.Typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err == nil {
+				all = append(all, complaintsIn(string(log), subject, relevant)...)
+			}
+		}
+	}
+	return all
+}
+
+// Stuck returns a fault if a controller that runs has been denied the same right, or has had the
+// same panic, for Persistence since the given time.
+func Stuck(ctx context.Context, cluster *kube.Client, pods []*corev1.Pod, since time.Time) *fault.Error {
+	return stuck(ctx, cluster, pods, since, func(about, string) bool { return true })
+}
+
+func stuck(ctx context.Context, cluster *kube.Client, pods []*corev1.Pod, since time.Time, relevant func(about, string) bool) *fault.Error {
+	if time.Since(since) < Persistence {
+		return nil
+	}
+	for _, c := range complaintsOf(ctx, cluster, pods, since, relevant) {
+		if c.blocks() && c.persists(time.Now()) {
+			if found := c.fault(ctx, cluster); found != nil {
+				return found
+			}
+		}
+	}
+	return nil
+}

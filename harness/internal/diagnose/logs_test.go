@@ -1,0 +1,103 @@
+package diagnose
+
+import (
+	"encoding/base64"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func TestOnlyALastingComplaintThatBlocksIsCertain(t *testing.T) {
+	denied := func(verb, resource string) string {
+		return `{"error":"User \"system:serviceaccount:system:manager\" cannot ` + verb + ` resource \"` + resource + `\" in API group \"\" at the cluster scope"}`
+	}
+	now := time.Now()
+	for name, c := range map[string]struct {
+		line       string
+		secondsAgo []int
+		want       bool
+	}{
+		"a denial with back-off":  {denied("create", "pods"), []int{20, 19, 15, 10}, true},
+		"a panic with back-off":   {`error="panic: nil map [recovered]"`, []int{20, 19, 15, 10}, true},
+		"a denial that is young":  {denied("create", "pods"), []int{10, 9, 5, 0}, false},
+		"a denial that has ended": {denied("create", "pods"), []int{30, 29, 28}, false},
+		"a denial seen twice":     {denied("create", "pods"), []int{30, 1}, false},
+		"a denied watch":          {denied("watch", "pods"), []int{20, 19, 15, 10}, false},
+		"denied events":           {denied("create", "events"), []int{20, 19, 15, 10}, false},
+		"a webhook that is away":  {`failed calling webhook \"a.test\": refused`, []int{20, 19, 15, 10}, false},
+	} {
+		log := "a line with no time\n"
+		for _, ago := range c.secondsAgo {
+			log += now.Add(-time.Duration(ago)*time.Second).Format(time.RFC3339Nano) + " " + c.line + "\n"
+		}
+		found := complaintsIn(log, container{}, func(about, string) bool { return true })
+		if len(found) != 1 || (found[0].blocks() && found[0].persists(now)) != c.want {
+			t.Errorf("%s: got %+v, want certain to be %t", name, found, c.want)
+		}
+	}
+}
+
+func TestTracebackIsTheRanksAndNotTheLaunchers(t *testing.T) {
+	const own = "[rank1]: Traceback (most recent call last):\n[rank1]:   File \"train.py\", line 3\n[rank1]: ValueError: bad shape"
+	text, exception := traceback("starting\n" + own + "\nTraceback (most recent call last):\n  File \"torchrun\"\nChildFailedError\n")
+	if text != own || exception != "ValueError: bad shape" {
+		t.Errorf("got %q, ending in %q", text, exception)
+	}
+}
+
+func TestAFailedRankHangsOnlyIfNothingIsDoneAboutIt(t *testing.T) {
+	now := time.Now()
+	ago := func(seconds time.Duration) metav1.Time { return metav1.NewTime(now.Add(-seconds * time.Second)) }
+	for name, c := range map[string]struct {
+		failed metav1.Time
+		edit   func(peer *corev1.Pod)
+		want   bool
+	}{
+		"the peer waits":          {ago(30), func(*corev1.Pod) {}, true},
+		"it has only just ended":  {ago(5), func(*corev1.Pod) {}, false},
+		"the peer is being ended": {ago(30), func(peer *corev1.Pod) { peer.DeletionTimestamp = new(ago(1)) }, false},
+		"it has been replaced":    {ago(30), func(peer *corev1.Pod) { peer.CreationTimestamp = ago(20) }, false},
+		"it is another job's":     {ago(30), func(peer *corev1.Pod) { peer.Spec.Subdomain = "other" }, false},
+	} {
+		rank := func(uid types.UID) *corev1.Pod {
+			return &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{UID: uid, CreationTimestamp: ago(60)},
+				Spec:       corev1.PodSpec{Subdomain: "job", RestartPolicy: corev1.RestartPolicyNever}, Status: corev1.PodStatus{Phase: corev1.PodRunning},
+			}
+		}
+		pods := []*corev1.Pod{rank("0"), rank("1")}
+		c.edit(pods[0])
+		state := exited(1, "Error")
+		state.Terminated.FinishedAt = c.failed
+		pods[1].Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{State: state}}}
+		if got := failures(pods)[0].hangs(pods, now); got != c.want {
+			t.Errorf("%s: hangs is %t", name, got)
+		}
+	}
+}
+
+func TestScrub(t *testing.T) {
+	const key = "-----BEGIN KEY-----\nbXkgZmlyc3QgbGluZSBvZiBrZXk\nkind: Config\n"
+	var secrets Secrets
+	secrets.learnSecret(&corev1.Secret{Data: map[string][]byte{
+		"user": []byte("admin"), "password": []byte("sesame-1\n"), "longer": []byte("sesame-1-and-more"), "key": []byte(key),
+	}})
+	for text, want := range map[string]string{
+		"admin says sesame-1.": "admin says (omitted).",
+		"sesame-1-and-more":    "(omitted)",
+		key:                    "(omitted)\n(omitted)\nkind: Config\n",
+		base64.StdEncoding.EncodeToString([]byte(key)):              "(omitted)",
+		"got eyJhbGciOiJSUzI1.eyJhdWQiOlsiaHR0.c2lnbmF0dXJl-_ back": "got (omitted) back",
+		"  client-key-data: " + strings.Repeat("QUJD", 10) + "==":   "  client-key-data: (omitted)",
+		"Authorization: Bearer abcdef.0123456789abcdef":             "Authorization: Bearer (omitted)",
+		"unexpected token: here":                                    "unexpected token: here",
+	} {
+		if got := secrets.Scrub(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
+	}
+}

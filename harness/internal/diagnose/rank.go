@@ -1,0 +1,111 @@
+package diagnose
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+)
+
+const (
+	// hangLimit is how long a job's controller may take to replace a failed pod or to end its peers.
+	hangLimit      = 20 * time.Second
+	tracebackStart = "Traceback (most recent call last):"
+	tracebackLines = 40
+)
+
+// failure is a container of a job that has ended badly.
+type failure struct {
+	container
+	exit *corev1.ContainerStateTerminated
+}
+
+// failures returns the earliest first. Later ones are most often its consequences.
+func failures(pods []*corev1.Pod) (found []failure) {
+	for _, pod := range pods {
+		if pod.Spec.RestartPolicy == corev1.RestartPolicyAlways || pod.DeletionTimestamp != nil {
+			continue
+		}
+		for _, subject := range containersOf(pod) {
+			if exit := subject.lastExit(); exit != nil && exit.ExitCode != 0 {
+				found = append(found, failure{subject, exit})
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b failure) int { return a.exit.FinishedAt.Compare(b.exit.FinishedAt.Time) })
+	return found
+}
+
+// arePeers says that two pods belong to one job: they share an owner, or a domain to find each other in.
+func arePeers(a, b *corev1.Pod) bool {
+	ownerA, ownerB := metav1.GetControllerOfNoCopy(a), metav1.GetControllerOfNoCopy(b)
+	return a.UID != b.UID && a.Namespace == b.Namespace &&
+		(a.Spec.Subdomain != "" && a.Spec.Subdomain == b.Spec.Subdomain || ownerA != nil && ownerB != nil && ownerA.UID == ownerB.UID)
+}
+
+// waiting names the peers that still run, and says whether any came after the failure, to replace it.
+func (f failure) waiting(pods []*corev1.Pod) (names []string, replaced bool) {
+	for _, pod := range pods {
+		if !arePeers(f.pod, pod) {
+			continue
+		}
+		replaced = replaced || !pod.CreationTimestamp.Before(&f.exit.FinishedAt)
+		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+			names = append(names, pod.Name)
+		}
+	}
+	return names, replaced
+}
+
+// hangs says that the failure is for good, and that its peers go on waiting all the same.
+func (f failure) hangs(pods []*corev1.Pod, now time.Time) bool {
+	names, replaced := f.waiting(pods)
+	if f.pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure {
+		return len(names) > 0 && f.status.RestartCount >= 3
+	}
+	return len(names) > 0 && !replaced && now.Sub(f.exit.FinishedAt.Time) >= hangLimit
+}
+
+// fault returns nil for a failure with no traceback and no peer that waits, which a test may have meant.
+func (f failure) fault(ctx context.Context, c *kube.Client, pods []*corev1.Pod) *fault.Error {
+	log := f.log(ctx, c)
+	evidence, exception := traceback(log)
+	names, _ := f.waiting(pods)
+	if evidence == "" && len(names) == 0 {
+		return nil
+	}
+	detail := ""
+	if len(names) > 0 {
+		detail = " while " + strings.Join(names[:min(len(names), 3)], ", ") + " kept running"
+	}
+	if evidence == "" {
+		evidence = lastLines(log, tailLines)
+	} else {
+		detail += ": " + exception
+	}
+	return fault.Change("%s failed with exit code %d%s", f.container, f.exit.ExitCode, detail).WithEvidence(evidence).
+		WithFix("Start with this pod. It failed first, and any other rank could only wait for it.")
+}
+
+// traceback returns the first Python traceback in a log and its last line. A launcher prints its
+// own afterwards, and may start each line of a rank's with a prefix such as "[rank1]: ".
+func traceback(log string) (text, exception string) {
+	lines := strings.Split(log, "\n")
+	start := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, tracebackStart) })
+	if start < 0 {
+		return "", ""
+	}
+	prefix, _, _ := strings.Cut(lines[start], tracebackStart)
+	for i := start + 1; i < len(lines); i++ {
+		if line := strings.TrimPrefix(lines[i], prefix); line != "" && !strings.HasPrefix(line, " ") {
+			return lastLines(strings.Join(lines[start:i+1], "\n"), tracebackLines), strings.TrimSpace(line)
+		}
+	}
+	return "", ""
+}

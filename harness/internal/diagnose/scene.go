@@ -1,0 +1,123 @@
+package diagnose
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+)
+
+// Scene is where to look for the cause of a test's trouble. Its methods return nil when in doubt.
+type Scene struct {
+	Client *kube.Client
+	// Controllers and Workloads are namespaces: those of the code under test, and those of the test.
+	Controllers, Workloads []string
+	// Since is when the test began. What happened before is not held against it.
+	Since time.Time
+	// Sealed says that the nodes have no images but those that were loaded.
+	Sealed bool
+}
+
+// Certain returns a fault that makes further waiting pointless.
+func (s Scene) Certain(ctx context.Context) *fault.Error {
+	controllers, workloads := s.pods(ctx)
+	if found := s.broken(ctx, slices.Concat(controllers, workloads)); found != nil {
+		return found
+	}
+	for _, f := range failures(workloads) {
+		if f.hangs(workloads, time.Now()) {
+			return f.fault(ctx, s.Client, workloads)
+		}
+	}
+	return stuck(ctx, s.Client, controllers, s.Since, s.concerns)
+}
+
+// Explain returns the likeliest cause of a failure that the message reports. Causes come before
+// their effects: a controller that is down also leaves its webhook silent.
+func (s Scene) Explain(ctx context.Context, message string) *fault.Error {
+	controllers, workloads := s.pods(ctx)
+	searches := []func() *fault.Error{
+		func() *fault.Error { return s.broken(ctx, controllers) },
+		func() *fault.Error { return s.restarted(ctx, controllers) },
+		func() *fault.Error { return Webhook(ctx, s.Client, message) },
+		func() *fault.Error { return s.broken(ctx, workloads) },
+		func() *fault.Error {
+			return firstOf(failures(workloads), func(f failure) *fault.Error { return f.fault(ctx, s.Client, workloads) })
+		},
+		func() *fault.Error {
+			return firstOf(complaintsOf(ctx, s.Client, controllers, s.Since, s.concerns), func(c *complaint) *fault.Error {
+				if !c.blocks() && (c.webhook == "" || !c.persists(time.Now())) {
+					return nil
+				}
+				return c.fault(ctx, s.Client)
+			})
+		},
+		func() *fault.Error {
+			return firstOf(workloads, func(pod *corev1.Pod) *fault.Error { return stillUnscheduled(ctx, s.Client, pod) })
+		},
+	}
+	return firstOf(searches, func(search func() *fault.Error) *fault.Error { return search() })
+}
+
+func (s Scene) pods(ctx context.Context) (controllers, workloads []*corev1.Pod) {
+	began := s.Since.Truncate(time.Second)
+	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Controllers, s.Workloads)))) {
+		list, err := s.Client.Typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			continue
+		}
+		for i, pod := range list.Items {
+			switch {
+			case slices.Contains(s.Controllers, namespace) && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways:
+				controllers = append(controllers, &list.Items[i])
+			case !pod.CreationTimestamp.Time.Before(began):
+				workloads = append(workloads, &list.Items[i])
+			}
+		}
+	}
+	return controllers, workloads
+}
+
+// concerns says that a controller's complaint is about this test, or keeps it from starting at all.
+func (s Scene) concerns(topic about, line string) bool {
+	return topic.denial.verb == "list" && topic.denial.namespace == "" ||
+		slices.ContainsFunc(s.Workloads, func(namespace string) bool { return strings.Contains(line, namespace) })
+}
+
+func (s Scene) broken(ctx context.Context, pods []*corev1.Pod) *fault.Error {
+	found := firstOf(pods, func(pod *corev1.Pod) *fault.Error { return Pod(ctx, s.Client, pod) })
+	if found != nil && s.Sealed && errors.Is(found, errCannotPull) {
+		found.Blame = fault.BlameChange
+	}
+	return found
+}
+
+// restarted reports a controller that went down during the test, though it may run again by now.
+func (s Scene) restarted(ctx context.Context, pods []*corev1.Pod) *fault.Error {
+	return firstOf(pods, func(pod *corev1.Pod) *fault.Error {
+		return firstOf(containersOf(pod), func(c container) *fault.Error {
+			exit := c.status.LastTerminationState.Terminated
+			if c.status.State.Running == nil || exit == nil || exit.FinishedAt.Time.Before(s.Since.Truncate(time.Second)) {
+				return nil
+			}
+			c.status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}
+			return c.crash(func() string { return c.log(ctx, s.Client) })
+		})
+	})
+}
+
+func firstOf[T any](items []T, look func(T) *fault.Error) *fault.Error {
+	for _, item := range items {
+		if found := look(item); found != nil {
+			return found
+		}
+	}
+	return nil
+}

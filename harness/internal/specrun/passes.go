@@ -1,0 +1,135 @@
+package specrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
+)
+
+// passes runs one suite as often as the options ask.
+type passes struct {
+	env     Env
+	name    string
+	options Options
+	witness witness
+	tally   tally
+	// groups lists the specs that depend on those before them. It is read at the first failure.
+	groups [][]report.Spec
+	heard  map[string]bool
+}
+
+// runSuite returns each spec's final result, and adds the images that pods ran to verified.
+func runSuite(ctx context.Context, env Env, name string, options Options, verified map[string]bool) ([]report.Spec, error) {
+	progress.Note(ctx, "suite %s", name)
+	dir := filepath.Join(env.Artifacts, session.SuiteFolder(name))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	p := &passes{env: env, name: name, options: options, heard: map[string]bool{}}
+	p.tally = tally{excuses: options.Retries > 0, specs: map[string]*tallied{}}
+	err := p.witness.begin(ctx, env)
+	if err == nil {
+		err = p.run(ctx)
+	}
+	endErr := p.witness.end(dir, err != nil || ctx.Err() != nil || slices.ContainsFunc(p.tally.results(), isBrokenSuite))
+
+	maps.Copy(verified, p.witness.audit.verified)
+	specs := p.tally.results()
+	// The audit covers every pass, so no retry excuses it.
+	if len(p.witness.audit.findings) > 0 {
+		spec := newSpec(name, "pods run the images under test")
+		spec.State, spec.Message, spec.Artifacts = report.SpecFailed, p.witness.audit.message(), session.SuiteFolder(name)
+		specs = append(specs, spec)
+	} else if found := p.tally.machineFault(); found != nil && err == nil {
+		scrub := p.witness.secrets.Scrub
+		err = fault.Machine("%s", scrub(found.Cause)).WithEvidence(scrub(found.Evidence)).WithFix("%s", found.Fix)
+	}
+	for i, spec := range specs {
+		specs[i] = p.announce(ctx, spec)
+	}
+	return specs, errors.Join(err, endErr)
+}
+
+func isBrokenSuite(spec report.Spec) bool { return spec.Name == suiteSpec }
+
+func (p *passes) run(ctx context.Context) error {
+	focus, count := p.options.Focus, max(p.options.Repeat, 1+p.options.Retries)
+	for number := 1; ; number++ {
+		pass := &suiteRun{
+			Env: p.env, name: p.name, options: p.options, focus: focus, machineAtFault: map[string]bool{},
+			folder: session.SuiteFolder(p.name), captured: p.witness.captured,
+		}
+		if number > 1 {
+			pass.folder = path.Join(pass.folder, fmt.Sprint("run-", number))
+		}
+		pass.onSpec = func(spec report.Spec) {
+			// With further passes to come, no result is final.
+			if count == 1 {
+				p.announce(ctx, spec)
+			}
+		}
+		err := pass.run(ctx)
+		p.tally.add(pass.specs, pass.machineAtFault)
+		failed := slices.DeleteFunc(p.tally.results(), func(spec report.Spec) bool { return spec.State != report.SpecFailed })
+		if err != nil || ctx.Err() != nil || number == count || p.options.Retries > 0 && len(failed) == 0 {
+			return err
+		}
+		if p.options.Retries == 0 {
+			progress.Note(ctx, "run %d of %d; specs that have failed so far: %d", number+1, count, len(failed))
+			continue
+		}
+		progress.Note(ctx, "retry %d of %d; specs that failed: %d", number, count-1, len(failed))
+		if focus = p.focusOn(ctx, failed...); focus == nil {
+			focus = p.options.Focus
+		}
+	}
+}
+
+// announce completes a spec's final result, and passes it on unless that has been done.
+func (p *passes) announce(ctx context.Context, spec report.Spec) report.Spec {
+	spec = p.witness.scrub(spec)
+	if len(p.options.Invocation) > 0 && (spec.State == report.SpecFailed || spec.State == report.SpecFlaky) {
+		words := append(slices.Clone(p.options.Invocation), p.name)
+		for _, focus := range p.focusOn(ctx, spec) {
+			words = append(words, "--focus", focus)
+		}
+		spec.Rerun = p.witness.secrets.Scrub(shellescape.QuoteCommand(words))
+	}
+	if !p.heard[spec.ID] && p.options.OnSpec != nil {
+		p.options.OnSpec(spec)
+	}
+	p.heard[spec.ID] = true
+	return spec
+}
+
+// focusOn selects specs, with those before them in an Ordered container. It returns nil if one of
+// them cannot be selected: it is a command's, or stands for the whole suite.
+func (p *passes) focusOn(ctx context.Context, specs ...report.Spec) (focus []string) {
+	if p.groups == nil {
+		// Without the list, the whole suite is the answer.
+		p.groups, _ = ListGroups(ctx, p.env.Workspace, Options{Suites: []string{p.name}, Focus: p.options.Focus, LabelFilter: p.options.LabelFilter})
+	}
+	for _, spec := range specs {
+		isSpec := func(other report.Spec) bool { return other.ID == spec.ID }
+		i := slices.IndexFunc(p.groups, func(group []report.Spec) bool { return slices.ContainsFunc(group, isSpec) })
+		if i < 0 {
+			return nil
+		}
+		for _, needed := range p.groups[i][:slices.IndexFunc(p.groups[i], isSpec)+1] {
+			focus = append(focus, FocusOn(p.name, needed.Name))
+		}
+	}
+	return focus
+}

@@ -1,0 +1,81 @@
+package specrun
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+)
+
+func expectRuns(t *testing.T, spec report.Spec, failed, runs int) {
+	t.Helper()
+	if spec.Runs != runs || spec.FailedRuns != failed {
+		t.Errorf("%s failed %d of %d runs, want %d of %d", spec.Name, spec.FailedRuns, spec.Runs, failed, runs)
+	}
+}
+
+func TestASpecThatPassesOnARetryIsFlaky(t *testing.T) {
+	inSeriesAndParallel(t, func(t *testing.T, procs int) {
+		var heard []report.Spec
+		result := mustRun(t, newEnv(t), Options{
+			Suites: []string{"unsteady"}, Procs: procs, Retries: 2, Invocation: []string{"runner", "run", "--source=my repo"},
+			OnSpec: func(spec report.Spec) { heard = append(heard, spec) },
+		})
+		specs := expectStates(t, result.Specs, states{
+			"passes": "passed", "fails": "failed", "story begins": "passed", "story fails at first": "flaky", "story ends": "passed",
+		})
+		expectRuns(t, specs["passes"], 0, 0)
+		expectRuns(t, specs["fails"], 3, 3)
+		expectRuns(t, specs["story begins"], 0, 2)
+		expectRuns(t, specs["story fails at first"], 1, 2)
+		expectRuns(t, specs["story ends"], 0, 0)
+		expectText(t, specs["story fails at first"].Message, "the first time")
+		for name, want := range map[string]string{
+			"passes":               "",
+			"fails":                `runner run '--source=my repo' unsteady --focus '^unsteady fails$'`,
+			"story fails at first": `runner run '--source=my repo' unsteady --focus '^unsteady story begins$' --focus '^unsteady story fails at first$'`,
+		} {
+			if got := specs[name].Rerun; got != want {
+				t.Errorf("%s is rerun by %s, want %s", name, got, want)
+			}
+		}
+		if diff := cmp.Diff(result.Specs, heard); diff != "" {
+			t.Errorf("OnSpec (-result +heard):\n%s", diff)
+		}
+	})
+}
+
+func TestRepeatExcusesNoFailure(t *testing.T) {
+	t.Parallel()
+	result := mustRun(t, newEnv(t), Options{Suites: []string{"unsteady"}, Focus: []string{"story"}, Repeat: 3})
+	specs := expectStates(t, result.Specs, states{"story begins": "passed", "story fails at first": "failed", "story ends": "passed"})
+	expectRuns(t, specs["story fails at first"], 1, 3)
+	expectRuns(t, specs["story ends"], 0, 3)
+	if diff := cmp.Diff([]report.Curve{{Name: "loss", Values: []float64{2, 0.5}}}, specs["story ends"].Curves); diff != "" {
+		t.Errorf("curves (-want +got):\n%s", diff)
+	}
+}
+
+func TestACommandIsRetriedWholeAndItsOutputIsScrubbed(t *testing.T) {
+	t.Parallel()
+	env := newEnv(t)
+	env.Clusters = servePods(t, nil, nil)
+	const script = `if [ ! -e tried ]; then touch tried; echo "    token: $TOKEN"; exit 1; fi
+echo '<testsuite><testcase name="works"/></testsuite>' >"$0"`
+	env.Workspace.Config.Suites["script"] = config.Suite{Command: &config.Command{
+		Run: []string{"sh", "-c", script, "$(junit)"}, Env: map[string]string{"TOKEN": "0123456789abcdefghij"},
+	}}
+	result := mustRun(t, env, Options{Suites: []string{"script"}, Retries: 3, Invocation: []string{"runner", "run"}})
+	whole := expectStates(t, result.Specs, states{commandSpec: "flaky", "works": "passed"})[commandSpec]
+	expectRuns(t, whole, 1, 2)
+	expectText(t, whole.Message, "token: (omitted)")
+	if whole.Rerun != "runner run script" {
+		t.Errorf("it is rerun by %s", whole.Rerun)
+	}
+	output, _ := os.ReadFile(filepath.Join(env.Artifacts, whole.Artifacts, outputFile))
+	expectText(t, string(output), "token: (omitted)")
+}

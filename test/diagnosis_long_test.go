@@ -1,0 +1,71 @@
+//go:build long
+
+package test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestFaultsOfAnOperatorAreDiagnosed(t *testing.T) {
+	needsCluster(t)
+	f := newFaulty(t)
+	f.edit(t, "e2e.yaml", "suites:\n", "timeouts: {deploy: 80s}\nsuites:\n  faults: {components: [operator], images: [workload]}\n")
+	f.edit(t, "test/e2e/main.go", "checkTimeout = time.Minute", "checkTimeout = 10 * time.Second")
+	compiled := []string{"faults", "--focus", "^faults operator"}
+	f.start(t, compiled...).exits(0)
+
+	const (
+		role      = "config/rbac/cluster_role.yaml"
+		reconcile = "\tif managedElsewhere(task) {"
+		inSpec    = "gave up waiting"
+	)
+	noCreate := finding{"task-system/task-controller lacks the right to create jobs.batch", "is forbidden", `{apiGroups: ["batch"], resources: [jobs], verbs: [create]}`}
+	for _, c := range []struct {
+		name, file, old, replacement string
+		args                         []string
+		want                         finding
+		// message starts that of a failed spec. It is "" if no spec gets to run.
+		message string
+	}{
+		{"a missing verb", role, "[list, watch, create]", "[list, watch]", compiled, noCreate, inSpec},
+		{"a missing verb, under a command", role, "[list, watch, create]", "[list, watch]", []string{"tasks"}, noCreate, "waiting for Task"},
+		{"a missing verb at the start", role, "verbs: [update]\n---", "verbs: [get]\n---", compiled,
+			finding{"lacks the right to update validatingwebhookconfigurations", "is forbidden", "ClusterRole"}, ""},
+		{"a panic that is recovered", controllerFile, reconcile, "\tvar seen map[string]bool\n\tseen[task.Name] = true\n" + reconcile, compiled,
+			finding{"panics while it reconciles: assignment to entry in nil map", "controller/task.go:", ""}, inSpec},
+		{"a panic that ends the controller, under a command", controllerFile, reconcile, "\tgo panic(\"planted\")\n" + reconcile, []string{"tasks"},
+			finding{"crashes with exit code 2: panic: planted", "controller/task.go:", ""}, "go was stopped"},
+		{"a webhook that does not answer", "config/webhook/webhook.yaml", "targetPort: webhook", "targetPort: 9444", compiled,
+			finding{"webhook validate.tasks.example.com does not answer", "leads to port 9444 of pod task-controller-", "target port"}, ""},
+		{"a certificate for another name", "internal/webhook/server.go", `serviceName + "."`, `"other."`, compiled,
+			finding{"webhook validate.tasks.example.com has a bad certificate", "valid for other.task-system.svc", ""}, ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			f.edit(t, c.file, c.old, c.replacement)
+			if strings.Contains(c.name, "at the start") {
+				// The controller then has to write its authority into the webhook's configuration.
+				f.edit(t, "config/webhook/webhook.yaml", "  - name: validate.tasks", "  - name: renamed.tasks")
+			}
+			run := f.start(t, c.args...).exits(1)
+			run.Diagnosis[0].is(t, c.want)
+			stopped := slices.ContainsFunc(run.Specs, func(spec diagnosedSpec) bool {
+				return spec.State == "failed" && strings.HasPrefix(spec.Message, c.message)
+			})
+			if stopped != (c.message != "") {
+				t.Errorf("want a failure that starts with %q, got %+v", c.message, run.Specs)
+			}
+			holdsNoSecret(t, run, "PRIVATE KEY", "LS0tLS1CRUdJTiBSU0EgUFJJVkFURS")
+		})
+	}
+
+	t.Run("a full disk", func(t *testing.T) {
+		f.edit(t, "e2e.yaml", "run: [go, run, ./test/e2e]", `run: [sleep, "600"]`)
+		run := f.start(t, "tasks")
+		run.awaits("start     test/tasks", 1)
+		node := f.cluster + "-control-plane"
+		shell(t, ".", "docker", "exec", node, "sh", "-c", "mount -t tmpfs -o size=8m small /var/log/pods && ! cp /dev/zero /var/log/pods/filler")
+		run.exits(3).Diagnosis[0].is(t, finding{"the disk of node " + node + " is full", "/var/log/pods has 0B", "prune"})
+	})
+}

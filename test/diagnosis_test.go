@@ -1,0 +1,135 @@
+package test
+
+import (
+	"encoding/json"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// faulty is the example on a kept cluster, with the suite of test/faults.
+type faulty struct {
+	checkout
+	program, cluster string
+}
+
+func newFaulty(t *testing.T) faulty {
+	t.Helper()
+	f := faulty{newExample(t), filepath.Join(t.TempDir(), "faults"), uniqueCluster()}
+	shell(t, ".", "go", "build", "-ldflags=-s -w", "-o", f.program, "./faults")
+	f.user = f.with("E2E_CLUSTER=" + f.cluster)
+	t.Cleanup(func() { f.run(t, 0, "down") })
+	return f
+}
+
+type finding struct{ Cause, Evidence, Fix string }
+
+type diagnosedSpec struct {
+	Name, State, Message, Rerun, Artifacts string
+	Diagnosis                              *finding
+}
+
+type diagnosedRun struct {
+	*process
+	artifacts string
+	Specs     []diagnosedSpec
+	Diagnosis []finding
+}
+
+func (f faulty) start(t *testing.T, args ...string) *diagnosedRun {
+	t.Helper()
+	artifacts := t.TempDir()
+	return &diagnosedRun{artifacts: artifacts, process: f.startProgram(t, f.program, append([]string{"run", "--keep", "--artifacts", artifacts}, args...)...)}
+}
+
+func (r *diagnosedRun) exits(code int) *diagnosedRun {
+	r.t.Helper()
+	r.wait(code)
+	if err := json.Unmarshal([]byte(readFile(r.t, filepath.Join(r.artifacts, "report.json"))), r); err != nil {
+		r.t.Fatal(err)
+	}
+	return r
+}
+
+func (r *diagnosedRun) spec(name string) diagnosedSpec {
+	r.t.Helper()
+	i := slices.IndexFunc(r.Specs, func(spec diagnosedSpec) bool { return spec.Name == name })
+	if i < 0 {
+		r.t.Fatalf("there is no spec %q:\n%s", name, r.output())
+	}
+	return r.Specs[i]
+}
+
+// is fails the test unless each field holds what is wanted, and there is some fix.
+func (got *finding) is(t *testing.T, want finding) {
+	t.Helper()
+	if got == nil || got.Fix == "" ||
+		!strings.Contains(got.Cause, want.Cause) || !strings.Contains(got.Evidence, want.Evidence) || !strings.Contains(got.Fix, want.Fix) {
+		t.Errorf("the diagnosis is %+v, want %+v", got, want)
+	}
+}
+
+func TestFaultsOfPodsAreDiagnosed(t *testing.T) {
+	needsCluster(t)
+	f := newFaulty(t)
+	f.edit(t, "e2e.yaml", "\ncomponents:\n", `  pytorch:
+    packages: {conda: "builtin:pytorch/packages.txt"}
+
+components:
+`)
+	f.edit(t, "e2e.yaml", "suites:\n", "suites:\n  faults: {images: [workload, pytorch]}\n")
+	run := f.start(t, "faults", "--focus", "^faults pod", "--procs", "6").exits(1)
+
+	for name, want := range map[string]finding{
+		"pod was never loaded":      {"localhost:1/absent:1, which was never loaded", "Back-off pulling", "List the image"},
+		"pod always pulls":          {"has imagePullPolicy: Always", "", "IfNotPresent"},
+		"pod is too large":          {"requests more than a whole node has", "cpu 1k requested", ""},
+		"pod runs out of memory":    {"was killed at its memory limit of 20Mi", "", "limits.memory"},
+		"pod has a rank that fails": {"rank-1 failed with exit code 1 while rank-0 kept running: RuntimeError: mat1 and mat2", "Traceback", ""},
+	} {
+		spec := run.spec(name)
+		spec.Diagnosis.is(t, want)
+		if !strings.HasPrefix(spec.Message, "gave up waiting") {
+			t.Errorf("%s did not stop waiting early: %s", name, spec.Message)
+		}
+		run.says(want.Cause, spec.Rerun)
+	}
+
+	leaky := run.spec("pod prints secrets and is deleted")
+	equal(t, "a failure with no known cause has a diagnosis", leaky.Diagnosis != nil, false)
+	run.says(leaky.Artifacts)
+	logs, _ := filepath.Glob(filepath.Join(run.artifacts, leaky.Artifacts, "main/*/logs/leaky.*/main.0.log"))
+	if len(logs) != 1 {
+		t.Fatalf("the deleted pod has the logs %q", logs)
+	}
+	equal(t, "the deleted pod's log", readFile(t, logs[0]), "password (omitted) and (omitted)\nLAST WORDS\n")
+	holdsNoSecret(t, run, "open-sesame-42", "eyJhbGci", "client-key-data")
+
+	t.Run("the printed command runs one spec", func(t *testing.T) {
+		rerun := run.spec("pod is too large").Rerun
+		f.startProgram(t, "sh", "-c", `PATH="$0:$PATH"; `+rerun, filepath.Dir(f.program)).wait(1).says("1 of 1 specs failed", "whole node")
+	})
+}
+
+func holdsNoSecret(t *testing.T, run *diagnosedRun, secrets ...string) {
+	t.Helper()
+	check := func(where, text string) {
+		for _, secret := range secrets {
+			if strings.Contains(text, secret) {
+				t.Errorf("%s holds %q", where, secret)
+			}
+		}
+	}
+	check("the output", run.output())
+	err := filepath.WalkDir(run.artifacts, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			check(path, readFile(t, path))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
