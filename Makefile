@@ -6,17 +6,17 @@ RUNNER := bin/e2e-runner
 # Packages take turns, since their cluster tests want the whole machine. go vet is part of make lint.
 GO_TEST := E2E_OFFLINE=1 go test -p 1 -count=1 -vet=off -ldflags='-s -w'
 
-.PHONY: e2e e2e-all test lint bench cherry-pick release build engine offline-tools
+.PHONY: e2e e2e-all test lint bench cherry-pick release build engine offline-tools browser
 
 e2e: build engine ## Test Kubeflow Trainer on a new cluster. ARGS go to e2e-runner run.
 	@scripts/ensure-offline-tools.sh --if-offline $(ARGS)
 	$(RUNNER) run $(ARGS)
 
-test: engine offline-tools ## Run the project's own tests, those on a real engine and cluster included.
+test: engine offline-tools browser ## Run the project's own tests, those on a real engine and cluster included.
 	go -C examples/operator test -vet=off ./...
 	$(GO_TEST) -timeout 40m ./...
 
-e2e-all: build engine offline-tools ## Run all that is too slow for CI.
+e2e-all: build engine offline-tools browser ## Run all that is too slow for CI.
 	E2E_OFFLINE=1 scripts/e2e-all.sh
 	$(GO_TEST) -timeout 90m -tags long ./...
 
@@ -41,3 +41,6 @@ engine:
 
 offline-tools:
 	@scripts/ensure-offline-tools.sh
+
+browser:
+	@scripts/ensure-browser.sh

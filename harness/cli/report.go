@@ -55,6 +55,9 @@ repeated or of another run, or if a spec did not run exactly once.`,
 		if outcome.Report.Result == report.Error {
 			outcome.Blame = fault.BlameMachine
 		}
+		if outcome.Report.Coverage, err = report.MergeCoverage(parts, out); err != nil {
+			a.display.Line("coverage is left out: %v", err)
+		}
 		if err := report.Write(out, outcome.Report); err != nil {
 			return err
 		}

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 )
@@ -40,16 +38,9 @@ func (d *Display) Planned(plan *pipeline.Plan) {
 	}
 }
 
-// SpecEnded shows a spec's result.
+// SpecEnded shows a spec's result. Its diagnosis waits for the outcome.
 func (d *Display) SpecEnded(spec report.Spec) {
-	state := yellow
-	switch spec.State {
-	case report.SpecPassed:
-		state = green
-	case report.SpecFailed:
-		state = red
-	}
-	text := fmt.Sprintf("%s %s: %s (%.1fs)\n", d.paint(state, fmt.Sprintf("%-9s", spec.State)), spec.Suite, oneLine(spec.Name), spec.Seconds)
+	text := d.specLine(spec, fmt.Sprintf("%.1fs", spec.Seconds))
 	if spec.State != report.SpecPassed {
 		lines := strings.SplitN(strings.TrimSpace(spec.Location+"\n"+spec.Message), "\n", messageLines+1)
 		if len(lines) > messageLines {
@@ -63,34 +54,21 @@ func (d *Display) SpecEnded(spec report.Spec) {
 	d.writeProgress(text, spec.State == report.SpecFailed)
 }
 
-// Outcome shows why a run failed, and what it left.
-func (d *Display) Outcome(outcome pipeline.Outcome) {
-	d.annotate(outcome.Report)
-	for _, diagnosis := range outcome.Report.Diagnosis {
-		d.diagnosis(diagnosis)
+// specLine gives a spec's state and title, and after them the notes and how often it failed.
+func (d *Display) specLine(spec report.Spec, notes ...string) string {
+	state := yellow
+	switch spec.State {
+	case report.SpecPassed:
+		state = green
+	case report.SpecFailed:
+		state = red
 	}
-	for _, cluster := range outcome.Clusters {
-		d.Line("cluster %s is up; its kubeconfig is %s", cluster.Name, cluster.Kubeconfig)
+	line := d.paint(state, fmt.Sprintf("%-9s", spec.State)) + " " + oneLine(spec.Title())
+	if tally := spec.Tally(); tally != "" {
+		notes = append(notes, tally)
 	}
-	if outcome.Artifacts != "" {
-		d.Line("report: %s", filepath.Join(outcome.Artifacts, "report.html"))
+	if len(notes) > 0 {
+		line += " (" + strings.Join(notes, ", ") + ")"
 	}
-}
-
-// Failure shows an error, and returns who is to blame.
-func (d *Display) Failure(err error) fault.Blame {
-	explained := fault.Explain(err)
-	diagnosis := report.Diagnosis{Cause: explained.Error(), Evidence: explained.Evidence, Fix: explained.Fix}
-	d.annotate(&report.Report{Diagnosis: []report.Diagnosis{diagnosis}})
-	d.diagnosis(diagnosis)
-	return explained.Blame
-}
-
-func (d *Display) diagnosis(diagnosis report.Diagnosis) {
-	cause, rest, _ := strings.Cut(diagnosis.Cause, "\n")
-	text := d.paint(red, "error:") + " " + report.Printable(cause) + "\n" + quoted(rest) + quoted(diagnosis.Evidence)
-	if diagnosis.Fix != "" {
-		text += "fix: " + oneLine(diagnosis.Fix) + "\n"
-	}
-	d.write(text)
+	return line + "\n"
 }

@@ -18,7 +18,7 @@ const maxInputBytes = 64 << 20
 // Write puts report.json, junit.xml, summary.md and report.html in dir, which it creates. Each
 // appears whole or not at all, and one that fails does not stop the others.
 func Write(dir string, r *Report) error {
-	return write(dir, r, append([]rendering{{jsonFile, renderJSON}}, views...))
+	return write(dir, r, append([]rendering{{jsonFile, renderJSON}}, views(dir)...))
 }
 
 // rendering is a file that shows a report.
@@ -27,7 +27,11 @@ type rendering struct {
 	render func(*Report) ([]byte, error)
 }
 
-var views = []rendering{{"junit.xml", renderJUnit}, {"summary.md", renderMarkdown}, {"report.html", renderHTML}}
+// views are the files that are made from a report whose logs are in dir.
+func views(dir string) []rendering {
+	page := func(r *Report) ([]byte, error) { return renderHTML(r, dir) }
+	return []rendering{{"junit.xml", renderJUnit}, {"summary.md", renderMarkdown}, {"report.html", page}}
+}
 
 func write(dir string, r *Report, files []rendering) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -92,10 +96,14 @@ func Read(file string) (*Report, error) {
 	if err != nil {
 		return nil, fault.Usage("read %s: %w", file, err)
 	}
+	return parse(file, data)
+}
+
+func parse(file string, data []byte) (*Report, error) {
 	// A field of the wrong type doesn't stop the rest from being read, and in a newer schema it is
 	// the version that explains it.
 	var r Report
-	err = json.Unmarshal(data, &r)
+	err := json.Unmarshal(data, &r)
 	switch {
 	case r.SchemaVersion > SchemaVersion:
 		return nil, fault.Usage("%s has schemaVersion %d, newer than this program, which reads up to %d", file, r.SchemaVersion, SchemaVersion).

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -86,7 +87,26 @@ func Render(file, out string) (*Report, error) {
 	if err := copyEvidence(filepath.Dir(file), out); err != nil {
 		return nil, err
 	}
-	return r, write(out, r, views)
+	if err := copyProfile(r.Coverage, filepath.Dir(file), out); err != nil {
+		return nil, fault.Machine("copy the coverage profile: %w", err)
+	}
+	return r, write(out, r, views(out))
+}
+
+// copyProfile copies the coverage profile, if it came with the report.
+func copyProfile(coverage *Coverage, from, to string) error {
+	if coverage == nil || sameFile(from, to) {
+		return nil
+	}
+	profile, err := readInside(from, coverage.Profile)
+	if err != nil || !bytes.HasPrefix(profile, []byte("mode: ")) {
+		return nil
+	}
+	file := filepath.Join(to, coverage.Profile)
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	return replaceFile(file, profile)
 }
 
 // copyEvidence copies the logs that lie beside a report to another folder. It follows no link.

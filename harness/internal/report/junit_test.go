@@ -28,7 +28,7 @@ func TestJUnitCounts(t *testing.T) {
 		want   []string
 	}{
 		"strict":               {strict, []string{"e2e-runner 6 3 0 1", "rules 4 2 0 0", "smoke 2 1 0 1"}},
-		"gaps and flakes pass": {lenient, []string{"e2e-runner 6 1 0 2", "rules 4 1 0 1", "smoke 2 0 0 1"}},
+		"gaps and flakes skip": {lenient, []string{"e2e-runner 6 1 0 3", "rules 4 1 0 1", "smoke 2 0 0 2"}},
 		"diagnosed":            {sample(t), []string{"e2e-runner 7 4 0 1", "e2e-runner 1 1 0 0", "rules 4 2 0 0", "smoke 2 1 0 1"}},
 		"passed":               {&Report{Result: Passed, Specs: passed}, []string{"e2e-runner 1 0 0 0", "a 1 0 0 0"}},
 		"failed in no spec":    {&Report{Result: Failed, Specs: passed}, []string{"e2e-runner 2 1 0 0", "e2e-runner 1 1 0 0", "a 1 0 0 0"}},

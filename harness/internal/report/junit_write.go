@@ -20,6 +20,7 @@ type junitSuite struct {
 	Time     string       `xml:"time,attr"`
 	Suites   []junitSuite `xml:"testsuite"`
 	Cases    []junitCase  `xml:"testcase"`
+	Output   string       `xml:"system-out,omitempty"`
 }
 
 type junitCase struct {
@@ -41,6 +42,11 @@ func renderJUnit(r *Report) ([]byte, error) {
 	root := junitSuite{XMLName: xml.Name{Local: "testsuites"}, Name: "e2e-runner", Time: junitTime(r.Seconds)}
 	if r.needsRunCase() {
 		root.addSuite("e2e-runner", 0, []junitCase{r.runCase()})
+	} else if r.Coverage != nil {
+		root.addSuite("e2e-runner", 0, nil)
+	}
+	if c := r.Coverage; c != nil {
+		root.Suites[0].Output = longText("Coverage: " + c.Summary() + prefixed("\n", c.ListNotRun(maxNotRun)))
 	}
 	for _, suite := range r.suites() {
 		var cases []junitCase
@@ -70,20 +76,19 @@ func (root *junitSuite) addSuite(name string, seconds float64, cases []junitCase
 
 func (r *Report) specCase(spec Spec) junitCase {
 	c := junitCase{Name: Printable(spec.Name), Classname: Printable(spec.Suite), Time: junitTime(spec.Seconds)}
-	message := spec.Message
+	message := spec.Account(maxMessageBytes)
 	switch spec.State {
 	case SpecKnownGap:
 		message = "known gap: " + message
 	case SpecFlaky:
-		message = "flaky: " + message
+		message = "flaky" + prefixed(", ", spec.Tally()) + ": " + message
 	}
 	switch {
 	case r.fails(spec):
-		c.Failures = note(message, prefixed("\nAt: ", spec.Location)+prefixed("\nLogs: ", spec.Artifacts))
-	case spec.State == SpecKnownGap || spec.State == SpecSkipped:
-		c.Skipped = note(message, "")
-	case spec.State == SpecFlaky:
-		c.Output = longText(message)
+		c.Failures = note(message)
+	case spec.State != SpecPassed:
+		// JUnit has no state for a flaky spec, and a pass would hide it.
+		c.Skipped = note(message)
 	default:
 		c.Output = longText(prefixed("known gap closed: ", spec.ClosedGap))
 	}
@@ -104,7 +109,7 @@ func (r *Report) runCase() junitCase {
 	for _, d := range r.Diagnosis {
 		parts = append(parts, d.Cause+prefixed("\n", d.Evidence)+prefixed("\nFix: ", d.Fix))
 	}
-	notes := note(strings.Join(append(parts, r.Verdict()), "\n\n"), "")
+	notes := note(longText(strings.Join(append(parts, r.Verdict()), "\n\n")))
 	c := junitCase{Name: "run", Classname: "e2e-runner", Time: junitTime(0)}
 	if r.Result == Failed {
 		c.Failures = notes
@@ -114,10 +119,10 @@ func (r *Report) runCase() junitCase {
 	return c
 }
 
-// note has the first line of a message as its headline.
-func note(message, details string) []junitNote {
-	headline, _, _ := strings.Cut(strings.TrimSpace(Printable(message)), "\n")
-	return []junitNote{{Message: clip(headline, maxInlineBytes), Text: longText(message + details)}}
+// note has the first line of a message, which is printable, as its headline.
+func note(message string) []junitNote {
+	headline, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
+	return []junitNote{{Message: clip(headline, maxInlineBytes), Text: message}}
 }
 
 func longText(text string) string { return clip(Printable(text), maxMessageBytes) }

@@ -6,12 +6,14 @@ import (
 	"strings"
 )
 
-// GitHub drops a step summary of over 1 MiB whole. Nine sections of this size stay under that,
+// GitHub drops a step summary of over 1 MiB whole. Ten sections of this size stay under that,
 // and a long one cannot crowd out those after it.
 const (
 	maxSectionBytes = 100 << 10
 	maxBlockBytes   = 8 << 10
 	maxInlineBytes  = 1 << 10
+	// maxNotRun limits the ranges of changed lines in summary.md and junit.xml.
+	maxNotRun = 50
 )
 
 func renderMarkdown(r *Report) ([]byte, error) { return []byte(r.Markdown()), nil }
@@ -19,12 +21,13 @@ func renderMarkdown(r *Report) ([]byte, error) { return []byte(r.Markdown()), ni
 // Markdown returns the text of summary.md.
 func (r *Report) Markdown() string {
 	return fmt.Sprintf("# %s\n\nTested %s.\n", inline(r.Verdict()), inline(r.byline())) +
-		section("Diagnosis", "", r.Diagnosis, diagnosisItem) +
+		section("Diagnosis", "", r.Findings(), diagnosisItem) +
 		section("Failed specs", "", r.specsIn(SpecFailed), failureItem) +
+		section("Flaky specs", "", r.specsIn(SpecFlaky), failureItem) +
+		coverageSection(r.Coverage) +
 		section("Known gaps", header("Suite", "Spec", "Reason"), r.specsIn(SpecKnownGap), messageRow) +
 		section("Closed gaps", "These known gaps did not show. Narrow their versions, or remove them from the config.\n\n"+header("Gap", "Suite", "Spec"),
 			r.specsOfClosedGaps(), func(s Spec) string { return row(s.ClosedGap, s.Suite, s.Name) }) +
-		section("Flaky specs", header("Suite", "Spec", "Failure"), r.specsIn(SpecFlaky), messageRow) +
 		section("Kinds and rules", "", r.matrices(), matrixItem) +
 		section("Stages", header("Stage", "Result", "Start", "Time", "Transfer"), r.Stages, func(s Stage) string {
 			return row(s.Name, string(s.Result), duration(s.Start), duration(s.Seconds), transfer(s))
@@ -51,12 +54,31 @@ func section[T any](title, lead string, items []T, render func(T) string) string
 	return strings.TrimRight(out.String(), "\n") + "\n"
 }
 
-func diagnosisItem(d Diagnosis) string {
+func diagnosisItem(d Finding) string {
 	return labelled("Cause", d.Cause) + block(d.Evidence) + labelled("Fix", d.Fix)
 }
 
 func failureItem(s Spec) string {
-	return "### " + inline(s.Suite+": "+s.Name) + "\n\n" + block(s.Message) + labelled("At", s.Location) + labelled("Logs", s.Artifacts)
+	text := "### " + inline(s.Title()) + "\n\n" + labelled("Runs", s.Tally())
+	switch {
+	case s.IsUnexplained():
+		text += NoKnownCause + "\n\n"
+	case s.State == SpecFailed:
+		// The evidence and the fix are in the first section.
+		text += labelled("Cause", s.Diagnosis.Cause)
+	case s.Diagnosis != nil:
+		text += diagnosisItem(Finding{Diagnosis: *s.Diagnosis})
+	}
+	return text + block(s.Message) + labelled("At", s.Location) + labelled("Logs", s.Artifacts) + prefixed("**Rerun:**\n\n", block(s.Rerun))
+}
+
+func coverageSection(c *Coverage) string {
+	if c == nil {
+		return ""
+	}
+	return section("Coverage", "", []*Coverage{c}, func(c *Coverage) string {
+		return labelled("Covered", c.Summary()) + prefixed("Changed lines that no spec ran:\n\n", block(c.ListNotRun(maxNotRun)))
+	})
 }
 
 func messageRow(s Spec) string { return row(s.Suite, s.Name, s.Message) }

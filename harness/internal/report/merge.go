@@ -13,7 +13,8 @@ type Part struct {
 	*Report
 }
 
-// Merge joins the shards of one run. Parts that don't add up to that run make the result Failed.
+// Merge joins the shards of one run, but for their coverage. Parts that don't add up to that run
+// make the result Failed.
 func Merge(parts []Part) *Report {
 	merged := &Report{SchemaVersion: SchemaVersion, Result: Passed}
 	if len(parts) == 0 {
@@ -52,6 +53,15 @@ func Merge(parts []Part) *Report {
 	if merged.Result == Passed && len(merged.specsIn(SpecSkipped)) == len(merged.Specs) {
 		merged.refuse("no spec ran, so nothing was tested", "", "")
 	}
+	var ofSpecs, ofRun []Diagnosis
+	for _, diagnosis := range merged.Diagnosis {
+		if merged.explainsASpec(diagnosis) {
+			ofSpecs = append(ofSpecs, diagnosis)
+		} else {
+			ofRun = append(ofRun, diagnosis)
+		}
+	}
+	merged.Diagnosis = append(ofSpecs, ofRun...)
 	return merged
 }
 
@@ -89,8 +99,13 @@ func (r *Report) add(part Part) {
 		}
 	}
 	for _, diagnosis := range part.Diagnosis {
-		diagnosis.Cause = fmt.Sprintf("%s: %s", shard, diagnosis.Cause)
-		r.Diagnosis = append(r.Diagnosis, diagnosis)
+		// A spec's diagnosis stays as the spec has it, and so is told once for all shards.
+		if !part.explainsASpec(diagnosis) {
+			diagnosis.Cause = fmt.Sprintf("%s: %s", shard, diagnosis.Cause)
+		}
+		if !slices.Contains(r.Diagnosis, diagnosis) {
+			r.Diagnosis = append(r.Diagnosis, diagnosis)
+		}
 	}
 	if part.Result == Interrupted {
 		r.Diagnosis = append(r.Diagnosis, Diagnosis{Cause: fmt.Sprintf("%s was interrupted", shard)})

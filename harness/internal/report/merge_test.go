@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 // twoShards returns the parts of a run that passed: two compiled specs, and a command with two cases.
@@ -95,5 +97,21 @@ func TestAMergedReportReachesItsLogs(t *testing.T) {
 		if log, err := os.ReadFile(filepath.Join(out, spec.Artifacts, "output.log")); string(log) != spec.Name {
 			t.Errorf("the log of %s is %q, %v", spec.Name, log, err)
 		}
+	}
+}
+
+func TestMergeKeepsSpecsWholeAndTellsTheirDiagnosisOnce(t *testing.T) {
+	parts, panicked := twoShards(), Diagnosis{Cause: "a panic"}
+	for _, part := range parts {
+		part.Result, part.Diagnosis = Failed, []Diagnosis{panicked, {Cause: "1 failed"}}
+		spec := &part.Specs[0]
+		spec.State, spec.Diagnosis, spec.Rerun, spec.Runs, spec.FailedRuns, spec.Curves = SpecFailed, &panicked, "run", 2, 2, []Curve{{"loss", []float64{1}}}
+	}
+	merged := Merge(parts)
+	if diff := cmp.Diff([]Diagnosis{panicked, {Cause: "shard 1 of 2: 1 failed"}, {Cause: "shard 2 of 2: 1 failed"}}, merged.Diagnosis); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff(parts[1].Specs[0], merged.Specs[3]); diff != "" {
+		t.Error(diff)
 	}
 }

@@ -29,9 +29,9 @@ func TestSummary(t *testing.T) {
 		"# FAILED: 1 failed", "queue v2.3.0, commit 0123456789ab, with uncommitted edits, offline, in 1m36s",
 		"**Cause:** The controller panicked.", "```text\npanic: assignment", "**Fix:** Read its previous log.",
 		"### rules: Queue is left alone after a restart", "Found queue-0", "rules/ignored.go:41", "specs/restart",
+		"## Flaky specs", "Timed out once.",
 		"## Known gaps", "| rules | Queue refuses an edit | The field can be edited. |",
 		"## Closed gaps", "| batch-mutable | rules | Batch refuses an edit |",
-		"## Flaky specs", "Timed out once.",
 		"| Kind | ignored | immutable |\n| --- | --- | --- |\n| Batch |  | passed |\n| Queue | **failed** | **known-gap** |\n\n## Stages",
 		"| load/controller | done | 20.0s | 4.5s | 10KiB sent, 2MiB skipped |",
 		"| 111111111111 | yes |", "example.com/proxy:1@sha256:3333",
@@ -53,26 +53,30 @@ func TestWorstStateWinsACell(t *testing.T) {
 
 func TestPage(t *testing.T) {
 	wantInOrder(t, written(t, sample(t), "report.html"),
-		"<h1>FAILED: 1 failed", "The controller panicked.", "Found queue-0", `href="./specs/restart/"`,
-		"cluster/main", "build/controller", "load/controller", "margin-left: 20.94%; width: 4.71%", "10KiB sent",
-		`<td>Queue</td><td class="state failed">failed</td><td class="state known-gap">`,
-		"The field can be edited.", "batch-mutable", "Scaling came in 2.4.", "example.com/proxy:1", "a minimal Debian")
+		"<h1>FAILED: 1 failed", "The controller panicked.",
+		"cluster/main", "build/controller", "load/controller", "margin-left: 20.94%; width: 4.71%",
+		"Found queue-0", `href="./specs/restart/"`, "Scaling came in 2.4.",
+		`<th>Batch</th><th>Queue</th>`, `<td>immutable</td><td class="state passed">passed</td><td class="state known-gap">`,
+		"The field can be edited.", "batch-mutable", ">10KiB<", ">2MiB<", ">99.5%<", "example.com/proxy:1", "a minimal Debian")
 }
 
 // reportOf has the same text in every field that holds users' text, and n of everything.
 func reportOf(text string, n int) *Report {
 	r := &Report{Result: Failed, Subject: Subject{Profile: text, Version: text, Commit: text}}
+	r.Coverage = &Coverage{Profile: text, Base: text, ChangedLines: n}
 	for i := range n {
 		for _, state := range worstFirst {
 			r.Specs = append(r.Specs, Spec{
 				Suite: text, Name: text, State: state, Message: text, Location: text, ClosedGap: text, Artifacts: text,
-				Labels: []string{fmt.Sprint("kind:", text, i), "rule:" + text},
+				Labels:    []string{fmt.Sprint("kind:", text, i), "rule:" + text},
+				Diagnosis: &Diagnosis{text, text, text}, Rerun: text, Curves: []Curve{{text, []float64{2, 1}}},
 			})
 		}
-		r.Stages = append(r.Stages, Stage{Name: text})
+		r.Stages = append(r.Stages, Stage{Name: text, Result: StageResult(text), BytesSent: 1})
+		r.Coverage.NotRun = append(r.Coverage.NotRun, Lines{text, i, i})
 		r.Images = append(r.Images, Image{Name: text, Reference: text, ID: text, Digest: text})
 		r.Substitutions = append(r.Substitutions, Substitution{text, text})
-		r.Diagnosis = append(r.Diagnosis, Diagnosis{text, text, text})
+		r.Diagnosis = append(r.Diagnosis, Diagnosis{text, text, fmt.Sprint(text, i)})
 	}
 	return r
 }
@@ -89,7 +93,7 @@ func TestTextStaysText(t *testing.T) {
 		const escaped = `\<img src=x\> red \\x1b\[2J \\x00 ` + "\ufffd" + ` a\|b\\ \]\]\> \&amp; \[c\](d) ` + "\\`\\`\\` \\# é"
 		summary, fenced := written(t, r, "summary.md"), "````text\n"+awkwardShown+"\n````\n"
 		wantInOrder(t, summary, fenced, "| "+escaped+" | "+escaped+" |")
-		if rest := strings.NewReplacer(fenced, "", `\<img`, "").Replace(summary); strings.Contains(rest, "<img") {
+		if rest := strings.NewReplacer("````text\n"+awkwardShown, "", `\<img`, "").Replace(summary); strings.Contains(rest, "<img") {
 			t.Errorf("markup in:\n%s", rest)
 		}
 	})

@@ -49,5 +49,7 @@ func transfer(stage Stage) string {
 	if stage.BytesSent == 0 && stage.BytesSkipped == 0 {
 		return ""
 	}
-	return units.BytesSize(float64(stage.BytesSent)) + " sent, " + units.BytesSize(float64(stage.BytesSkipped)) + " skipped"
+	return size(stage.BytesSent) + " sent, " + size(stage.BytesSkipped) + " skipped"
 }
+
+func size(bytes int64) string { return units.BytesSize(float64(bytes)) }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -104,16 +105,38 @@ func TestAnnotationsAreEscapedAndPlaced(t *testing.T) {
 			{Suite: "s", Name: "passes", State: report.SpecPassed},
 			{Suite: "s", Name: "is excused", State: report.SpecKnownGap, Location: "a,b.go:5"},
 			{Suite: "s", Name: "x, y", State: report.SpecFailed, Location: "a,b.go:6", Message: "\x1b[31mred"},
-			{Suite: "s", Name: "wavers", State: report.SpecFlaky, Message: "once"},
+			{Suite: "s", Name: "wavers", State: report.SpecFlaky, Message: "once", Runs: 2, FailedRuns: 1, Rerun: "run s"},
 		},
 	}, []string{workspace})
 	want := `::error title=no build,file=a%2Cb.go,line=1,col=2::no build%0Aa,b.go:1:2: 5%25 off%0Aa,b.go:3:4: again%0A	a,b.go:9 +0x1d%0AMend it.
 ::error title=no build,file=a%2Cb.go,line=3,col=4::a,b.go:3:4: again
-::error title=s%3A x%2C y,file=a%2Cb.go,line=6::a,b.go:6%0Ared
-::warning title=s%3A wavers::It passed only on a retry.%0Aonce
+::error title=s%3A x%2C y,file=a%2Cb.go,line=6::red%0AAt: a,b.go:6%0ANo known cause matched.
+::warning title=s%3A wavers::flaky: once%0ARuns: failed 1 of 2 runs%0ARerun: run s
 `
 	if diff := cmp.Diff(want, out.String()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAFailureKeepsItsFixAndRerunCommandAndCoverageIsPlaced(t *testing.T) {
+	workspace := t.TempDir()
+	t.Setenv("GITHUB_WORKSPACE", workspace)
+	writeFiles(t, workspace, map[string]string{"op/a.go": "", "op/sub/a.go": ""})
+	long := strings.Repeat("long ", 1e4)
+	diagnosis := report.Diagnosis{Cause: "it panicked", Evidence: long, Fix: "Mend it."}
+	var out strings.Builder
+	NewLog(&out).Annotate(&report.Report{
+		Diagnosis: []report.Diagnosis{diagnosis},
+		Specs:     []report.Spec{{Suite: "s", Name: "x", State: report.SpecFailed, Message: long, Diagnosis: &diagnosis, Rerun: "run s"}},
+		Coverage:  &report.Coverage{Statements: 4, Covered: 1, Base: "abc", ChangedLines: 5, NotRun: []report.Lines{{File: "a.go", First: 3, Last: 4}}},
+	}, []string{filepath.Join(workspace, "op/sub"), filepath.Join(workspace, "op")})
+	want := regexp.MustCompile(`^::error title=it panicked::it panicked%0Along .*%0AMend it.
+::error title=s%3A x::it panicked%0Along .*%0AFix: Mend it.%0A.*%0ARerun: run s
+::notice title=Coverage::25.0%25 of statements .* no spec ran 2 of 5 lines changed since abc
+::notice title=No spec ran this change,file=op/a.go,line=3::a.go:3-4
+$`)
+	if !want.MatchString(out.String()) {
+		t.Errorf("got:\n%s", strings.ReplaceAll(out.String(), "long long ", ""))
 	}
 }
 

@@ -13,6 +13,8 @@ const (
 	mostAnnotations = 10
 	messageLength   = 4000
 	titleLength     = 200
+	// partLength keeps evidence or a spec's message from pushing the fix or the rerun command out.
+	partLength = 1200
 )
 
 type level string
@@ -20,6 +22,7 @@ type level string
 const (
 	levelError   level = "error"
 	levelWarning level = "warning"
+	levelNotice  level = "notice"
 )
 
 type annotation struct {
@@ -27,21 +30,22 @@ type annotation struct {
 	at             place
 }
 
-// Annotate points at what went wrong in a run. Relative paths are looked for in dirs.
+// Annotate points at what went wrong in a run. Relative paths are looked for in dirs, the last of
+// which is the root of the code under test.
 func (l *Log) Annotate(r *report.Report, dirs []string) {
 	files := newLocator(dirs)
 	var failures, warnings []annotation
-	for _, diagnosis := range r.Diagnosis {
-		failures = append(failures, explain(diagnosis, files)...)
+	for _, finding := range r.Findings() {
+		failures = append(failures, explain(finding.Diagnosis, files)...)
 	}
 	for _, spec := range r.Specs {
-		a := annotation{title: spec.Suite + ": " + spec.Name, message: strings.TrimSpace(spec.Location + "\n" + spec.Message)}
+		a, told := annotation{title: spec.Title()}, spec.Location+"\n"+spec.Message
 		switch {
 		case spec.State == report.SpecFailed:
-			a.at = files.first(a.message)
+			a.at, a.message = files.first(told), spec.Account(partLength)
 			failures = append(failures, a)
 		case spec.State == report.SpecFlaky:
-			a.at, a.message = files.first(a.message), "It passed only on a retry.\n"+a.message
+			a.at, a.message = files.first(told), "flaky: "+spec.Account(partLength)
 			warnings = append(warnings, a)
 		case spec.ClosedGap != "":
 			a.message = fmt.Sprintf("The known gap %s did not show. Narrow its versions, or remove it.", spec.ClosedGap)
@@ -50,6 +54,19 @@ func (l *Log) Annotate(r *report.Report, dirs []string) {
 	}
 	l.annotate(levelError, failures)
 	l.annotate(levelWarning, warnings)
+	l.annotate(levelNotice, coverageNotes(r.Coverage, files))
+}
+
+// coverageNotes gives the figures, and points at each range of changed lines that no spec ran.
+func coverageNotes(coverage *report.Coverage, files locator) []annotation {
+	if coverage == nil {
+		return nil
+	}
+	all := []annotation{{title: "Coverage", message: coverage.Summary()}}
+	for _, lines := range coverage.NotRun {
+		all = append(all, annotation{title: "No spec ran this change", message: lines.String(), at: files.inCodeUnderTest(lines.File, lines.First)})
+	}
+	return all
 }
 
 // explain returns an annotation for the whole diagnosis, and one for each further error that its
@@ -57,7 +74,7 @@ func (l *Log) Annotate(r *report.Report, dirs []string) {
 func explain(diagnosis report.Diagnosis, files locator) []annotation {
 	text := strings.TrimSpace(diagnosis.Cause + "\n" + diagnosis.Evidence)
 	title, _, _ := strings.Cut(diagnosis.Cause, "\n")
-	whole := annotation{title: title, message: strings.TrimSpace(text + "\n" + diagnosis.Fix), at: files.first(text)}
+	whole := annotation{title: title, message: strings.TrimSpace(shorten(text, messageLength-partLength) + "\n" + diagnosis.Fix), at: files.first(text)}
 	all := []annotation{whole}
 	for line := range strings.Lines(diagnosis.Evidence) {
 		at := files.first(line)
@@ -76,7 +93,7 @@ func (l *Log) annotate(level level, all []annotation) {
 		return
 	}
 	if len(all) > room {
-		rest := annotation{title: "More annotations", message: fmt.Sprintf("%d more are left out. The log has them all.", len(all)-room+1)}
+		rest := annotation{title: "More annotations", message: fmt.Sprintf("%d more are left out. The report has them all.", len(all)-room+1)}
 		all = append(all[:room-1], rest)
 	}
 	for _, a := range all {

@@ -65,6 +65,14 @@ func (l locator) first(text string) place {
 	return place{}
 }
 
+// inCodeUnderTest returns the place of a line whose file is named from the last root.
+func (l locator) inCodeUnderTest(file string, line int) place {
+	if len(l.roots) == 0 {
+		return place{}
+	}
+	return place{file: l.inRepository(filepath.Join(l.roots[len(l.roots)-1].dir, file)), line: line}
+}
+
 // fileEnding returns the file whose path ends text. A path may hold spaces, so the longest wins.
 func (l locator) fileEnding(text string) string {
 	for path, more := strings.TrimSpace(text), true; more; _, path, more = strings.Cut(path, " ") {
