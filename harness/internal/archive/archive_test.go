@@ -65,6 +65,9 @@ func TestBadArchivesGetClearErrors(t *testing.T) {
 	whole := archivetest.Docker24(img).Tar()
 	flipped := archivetest.Gzip(whole)
 	flipped[len(flipped)-6] ^= 1
+	// Only a SHA-256 digest is checked, so under another an index can list itself.
+	unchecked := strings.Repeat("0", 128)
+	loop := `{"manifests": [{"digest": "sha512:` + unchecked + `"}]}`
 	for name, c := range map[string]struct {
 		data []byte
 		want string
@@ -83,8 +86,9 @@ func TestBadArchivesGetClearErrors(t *testing.T) {
 		"too few layers": {changed("Docker 24", func(f archivetest.Files) {
 			f["manifest.json"] = []byte(`[{"Config": "` + archivetest.Digest(img.Config).Hex + `.json"}]`)
 		}), "has 1 layers and its manifest has 0"},
-		"a loop of links": {archivetest.Tar("a", "->b", "b", "->a", "manifest.json", `[{"Config": "a"}]`), "is missing"},
-		"absent platform": {archivetest.Formats["containerd store"](archivetest.New("arm64")).Tar(), "no content for linux/amd64; platforms present: linux/arm64"},
+		"a loop of links":   {archivetest.Tar("a", "->b", "b", "->a", "manifest.json", `[{"Config": "a"}]`), "is missing"},
+		"a loop of indexes": {archivetest.Tar("index.json", loop, "blobs/sha512/"+unchecked, loop), "nested more than"},
+		"absent platform":   {archivetest.Formats["containerd store"](archivetest.New("arm64")).Tar(), "no content for linux/amd64; platforms present: linux/arm64"},
 	} {
 		_, err := read(t, bytes.NewReader(c.data), "amd64")
 		if err == nil || fault.Explain(err).Blame != fault.BlameUsage || !strings.Contains(err.Error(), c.want) {

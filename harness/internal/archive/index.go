@@ -50,23 +50,29 @@ func (c *Catalog) indexedImages(arch string) ([]Image, error) {
 	return images, nil
 }
 
+// maxIndexDepth ends a loop of indexes, which digests that we don't check make possible.
+const maxIndexDepth = 8
+
 // Manifest returns the manifest that has this digest, or an index's manifest for linux/arch.
 func (c *Catalog) Manifest(digest v1.Hash, arch string) (v1.Manifest, error) {
-	var document struct {
-		v1.Manifest
-		Manifests []v1.Descriptor
+	for range maxIndexDepth + 1 {
+		var document struct {
+			v1.Manifest
+			Manifests []v1.Descriptor
+		}
+		if _, err := c.decode(BlobName(digest), &document); err != nil {
+			return v1.Manifest{}, err
+		}
+		if document.Config.Digest.Hex != "" {
+			return document.Manifest, nil
+		}
+		entry, err := c.choose(slices.DeleteFunc(document.Manifests, isAttestation), arch)
+		if err != nil {
+			return v1.Manifest{}, err
+		}
+		digest = entry.Digest
 	}
-	if _, err := c.decode(BlobName(digest), &document); err != nil {
-		return v1.Manifest{}, err
-	}
-	if document.Config.Digest.Hex != "" {
-		return document.Manifest, nil
-	}
-	entry, err := c.choose(slices.DeleteFunc(document.Manifests, isAttestation), arch)
-	if err != nil {
-		return v1.Manifest{}, err
-	}
-	return c.Manifest(entry.Digest, arch)
+	return v1.Manifest{}, fault.Usage("the archive is corrupt: its indexes are nested more than %d deep", maxIndexDepth).WithFix(saveAgain)
 }
 
 // Resolve returns the image that Manifest describes.
