@@ -51,7 +51,7 @@ func (e *expander) admit(node *yaml.Node, depth int) error {
 	e.text += len(node.Value)
 	switch {
 	case depth > maxDepth:
-		return at.fault("nested deeper than the limit of %d levels", maxDepth).WithFix("Move large objects into manifest files.")
+		return tooDeep(at)
 	case e.nodes > maxNodes || e.text > maxTextBytes:
 		return at.fault("the file expands past the limit of %d keys and values or %d MiB of text", maxNodes, maxTextBytes>>20).
 			WithFix("Use fewer aliases inside anchors.")

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"sort"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -37,8 +38,12 @@ func parse(file string, content io.Reader) (*yaml.Node, error) {
 	roots, err := documents(data)
 	switch {
 	case err != nil:
-		// Quoting the line shows a tab or a no-break space for what it is.
 		number, text := failingLine(data, err)
+		// The library has a limit of its own, far beyond ours.
+		if strings.Contains(err.Error(), "exceeded max depth") {
+			return nil, tooDeep(place{file, number})
+		}
+		// Quoting the line shows a tab or a no-break space for what it is.
 		return nil, place{file, number}.fault("not valid YAML: %s, in %.80q", libraryPrefix.ReplaceAllString(err.Error(), ""), text).
 			WithFix("Save as UTF-8, indent with plain spaces, and quote text that holds `: ` or starts with punctuation.")
 	case len(roots) == 0:
@@ -50,6 +55,10 @@ func parse(file string, content io.Reader) (*yaml.Node, error) {
 			WithFix("Start the file with `version: %d`.", FormatVersion)
 	}
 	return (&expander{file: file}).expand(roots[0], 1)
+}
+
+func tooDeep(at place) error {
+	return at.fault("nested deeper than the limit of %d levels", maxDepth).WithFix("Move large objects into manifest files.")
 }
 
 // documents returns the root of each document that is not empty.

@@ -142,6 +142,7 @@ func TestLimits(t *testing.T) {
 	for _, test := range []struct{ text, cause string }{
 		{"#" + strings.Repeat(" ", maxFileBytes), " the file is larger than the limit of 256 KiB"},
 		{"x-a: " + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth), "2: nested deeper than the limit of 50"},
+		{"x-a: " + strings.Repeat("[", 20_000), "2: nested deeper than the limit of 50"},
 		{doubling, "16: the file expands past the limit"},
 		{"x-a: &a " + strings.Repeat("a", 100<<10) + "\nx-b: [" + strings.Repeat("*a, ", 50) + "]", "3: the file expands past the limit"},
 		{strings.Repeat("k", maxKeyBytes+1) + ": 1", "2: expected a key of at most 256 bytes"},
