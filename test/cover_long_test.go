@@ -66,7 +66,7 @@ func TestCoverageOfAChange(t *testing.T) {
 	example.edit(t, "e2e.yaml", "run: [go, run, ./test/e2e]", "run: [sh, suite.sh]")
 	example.edit(t, "config/manager/manager.yaml", "  name: task-system\n", "  name: task-system\n  labels: {pod-security.kubernetes.io/enforce: restricted}\n")
 
-	// The checks delete their Tasks, so the webhook of the last pod is never asked.
+	// Only the checks send a Task that is refused, and they end before the restart.
 	const webhookFile = "internal/webhook/task.go"
 	example.edit(t, webhookFile, "\t\treturn nil, refusal(task, field.ErrorList{", "\t\tprintln(\"refused\")\n\t\treturn nil, refusal(task, field.ErrorList{")
 	example.edit(t, controllerFile, "\treturn ctrl.NewControllerManagedBy", "\tif manager == nil {\n\t\t// No spec gets here.\n\t\tpanic(\"planted\")\n\t}\n\treturn ctrl.NewControllerManagedBy")

@@ -97,13 +97,13 @@ func findWords(source []byte, lines map[int]bool) (found changedFile) {
 	return found
 }
 
-// judge completes a summary. blocks has an entry for every instrumented file, by its path.
+// judge completes a summary. blocks are the profile's, by the path of their file.
 func (c *Change) judge(blocks map[string][]profiles.ProfileBlock, summary *report.Coverage) {
 	summary.Base = c.Base
 	for _, file := range slices.Sorted(maps.Keys(c.files)) {
 		changed := c.files[file]
-		counted, linked := blocks[file]
-		if !linked || changed.renumbered {
+		counted, measured := blocks[file]
+		if !measured || changed.renumbered {
 			if len(changed.words) > 0 {
 				summary.NotMeasured = append(summary.NotMeasured, file)
 			}
@@ -111,8 +111,8 @@ func (c *Change) judge(blocks map[string][]profiles.ProfileBlock, summary *repor
 		}
 		missed := map[int]bool{}
 		for _, word := range changed.words {
-			if i := slices.IndexFunc(counted, word.isIn); i >= 0 || counted == nil {
-				missed[word.line] = missed[word.line] || i < 0 || counted[i].Count == 0
+			if i := slices.IndexFunc(counted, word.isIn); i >= 0 {
+				missed[word.line] = missed[word.line] || counted[i].Count == 0
 			}
 		}
 		summary.ChangedLines += len(missed)

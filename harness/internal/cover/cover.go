@@ -48,11 +48,7 @@ func Summarize(profile string, files Files, change *Change) (*report.Coverage, e
 		return nil, err
 	}
 	summary := &report.Coverage{}
-	// A program that never started is in no profile, and its files have no blocks.
 	blocks := map[string][]profiles.ProfileBlock{}
-	for _, file := range files {
-		blocks[file] = nil
-	}
 	for _, file := range parsed {
 		blocks[files[file.FileName]] = file.Blocks
 		for _, block := range file.Blocks {

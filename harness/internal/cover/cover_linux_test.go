@@ -182,12 +182,6 @@ func TestEachProcessCountsOnceHoweverItEnds(t *testing.T) {
 		t.Errorf("go tool cover does not find 8 of 12 statements:\n%s", functions)
 	}
 
-	// A second program, which never started, has run none of its lines.
-	a.files["example.test/app/tool/tool.go"] = "tool/tool.go"
-	summary, err = Summarize(profile, a.files, change)
-	must(t, err)
-	equal(t, "first lines not run", summary.NotRun[0], report.Lines{File: "tool/tool.go", First: 4, Last: 4})
-
 	later := prepared(t, node, "later")
 	if _, err := os.Stat(string(folder)); err == nil {
 		t.Error("the earlier run's counters are still on the node")

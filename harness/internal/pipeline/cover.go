@@ -3,8 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -74,6 +72,10 @@ func (p *Plan) installedImages() []string {
 func (r *run) startCoverage(g *graph) map[*site]*task {
 	if r.options.Cover {
 		r.coverage.folder = cover.NewFolder()
+		if r.artifacts != "" {
+			// A run that fails early must not leave an earlier run's profile beside its report.
+			_ = os.Remove(filepath.Join(r.artifacts, profileName))
+		}
 	}
 	ready := map[*site]*task{}
 	for _, s := range r.sites {
@@ -113,12 +115,15 @@ func (r *run) deployable(image build.Image) deploy.Image {
 
 // collectCoverage writes the profile once the suites have ended, however they did.
 func (r *run) collectCoverage(ctx context.Context) error {
+	if !r.options.Cover || ctx.Err() != nil {
+		return nil
+	}
 	files := cover.Files{}
 	for _, name := range r.plan.imagesAmong(r.plan.installedImages()) {
 		maps.Copy(files, r.images.built[name].value.Covered)
 	}
 	// A shard's share of the suites may need none of the programs.
-	if !r.options.Cover || ctx.Err() != nil || len(files) == 0 && r.plan.Shard != nil {
+	if len(files) == 0 && r.plan.Shard != nil {
 		return nil
 	}
 	return r.record.stage(ctx, "cover", func(ctx context.Context, _ *report.Stage) error {
@@ -130,11 +135,7 @@ func (r *run) collectCoverage(ctx context.Context) error {
 		for _, s := range r.sites {
 			nodes = append(nodes, s.allNodes()...)
 		}
-		// A failure must not leave an earlier run's profile beside this report.
 		profile := filepath.Join(r.artifacts, profileName)
-		if err := os.Remove(profile); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
 		if err := r.coverage.folder.Collect(ctx, r.engine, nodes, profile); err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
