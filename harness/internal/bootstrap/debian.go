@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/proc"
 	"github.com/trainyard-ci/trainyard/harness/internal/store"
@@ -44,6 +45,8 @@ func debianLayer(ctx context.Context, layers *store.Store, base v1.Image, arch s
 	cmd.Stdout = output
 	// Killed, mmdebstrap would leave its half-made system behind.
 	cmd.WaitDelay = 0
+	// It works as other users, whom the process's own temporary folder keeps out.
+	cmd.Env = append(cmd.Environ(), "TMPDIR="+cachedir.SharedTemp())
 	if err := proc.Run(cmd); err != nil {
 		return nil, installFailure(ctx, "Debian", err, "Unable to locate package", "has no installation candidate", "was not found")
 	}

@@ -81,7 +81,7 @@ func TestEnsureKeepsNothingHalfMade(t *testing.T) {
 		}
 		return errors.Join(broken, os.WriteFile(filepath.Join(draft, "half"), nil, 0o644))
 	})
-	if left, _ := filepath.Glob(dir + "*"); !errors.Is(err, broken) || len(left) != 1 || left[0] != dir+".lock" {
+	if left, _ := filepath.Glob(dir + "*"); !errors.Is(err, broken) || len(left) != 0 {
 		t.Errorf("got %v, and left %q", err, left)
 	}
 }

@@ -1,0 +1,79 @@
+package cachedir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// Drafts calls found for each half-made folder in parent that a dead process's Ensure left. No other
+// process touches the draft during the call.
+func Drafts(parent string, found func(draft string)) {
+	eachUnlocked(parent, draftSuffix, found)
+}
+
+// RemoveStaleLocks removes the files in parent that dead processes' calls of Lock left.
+func RemoveStaleLocks(parent string) {
+	eachUnlocked(parent, lockSuffix, func(string) {})
+}
+
+func eachUnlocked(parent, suffix string, found func(path string)) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		path := filepath.Join(parent, entry.Name())
+		guarded, matches := strings.CutSuffix(path, suffix)
+		if !matches {
+			continue
+		}
+		if unlock, ok := TryLock(guarded); ok {
+			if _, err := os.Lstat(path); err == nil {
+				found(path)
+			}
+			unlock()
+		}
+	}
+}
+
+// Size returns the bytes of the files at and under path that can be read.
+func Size(path string) (bytes int64) {
+	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
+				bytes += info.Size()
+			}
+		}
+		return nil
+	})
+	return bytes
+}
+
+// Remove is os.RemoveAll for a folder in which other programs have worked. It copes with read-only
+// folders, and refuses to empty another file system that is mounted inside.
+func Remove(path string) error {
+	top, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	err = filepath.WalkDir(path, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return nil // RemoveAll tells of what stays.
+		}
+		if info, err := entry.Info(); err == nil && statOf(info).Dev != statOf(top).Dev {
+			return fmt.Errorf("%s is left, since something is mounted at %s", path, name)
+		}
+		_ = os.Chmod(name, 0o700)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(path)
+}
+
+func statOf(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat_t) }
