@@ -106,4 +106,10 @@ type Timeouts struct {
 	// Wait limits one wait inside a spec.
 	Wait  Duration `json:"wait,omitzero"`
 	Suite Duration `json:"suite,omitzero"`
+	// Engine is how long the Docker engine may take to show that it is alive.
+	Engine Duration `json:"engine,omitzero"`
+	// Turn limits the wait for another run on the same cluster.
+	Turn Duration `json:"turn,omitzero"`
+	// Teardown limits deleting clusters, or removing a run's objects from an existing one.
+	Teardown Duration `json:"teardown,omitzero"`
 }

@@ -32,11 +32,23 @@ func (c *Config) fillDefaults() {
 	}
 	c.Clusters = clusters
 
-	t := &c.Timeouts
+	c.Timeouts.fillDefaults()
+}
+
+// DefaultTimeouts are for work that has no config.
+func DefaultTimeouts() (t Timeouts) {
+	t.fillDefaults()
+	return t
+}
+
+func (t *Timeouts) fillDefaults() {
 	t.Cluster = cmp.Or(t.Cluster, Duration{5 * time.Minute})
 	t.Build = cmp.Or(t.Build, Duration{30 * time.Minute})
 	t.Stall = cmp.Or(t.Stall, Duration{2 * time.Minute})
 	t.Deploy = cmp.Or(t.Deploy, Duration{3 * time.Minute})
 	t.Wait = cmp.Or(t.Wait, Duration{3 * time.Minute})
 	t.Suite = cmp.Or(t.Suite, Duration{30 * time.Minute})
+	t.Engine = cmp.Or(t.Engine, Duration{time.Minute})
+	t.Turn = cmp.Or(t.Turn, Duration{time.Hour})
+	t.Teardown = cmp.Or(t.Teardown, Duration{5 * time.Minute})
 }

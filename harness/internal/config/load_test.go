@@ -83,6 +83,9 @@ func TestVersion1OpensWhole(t *testing.T) {
 	if err := yaml.Unmarshal([]byte(sample(t)), &written); err != nil {
 		t.Fatal(err)
 	}
+	// These keys are newer than the sample, which must get their defaults.
+	defaults, timeouts := DefaultTimeouts(), written.(map[string]any)["timeouts"].(map[string]any)
+	timeouts["engine"], timeouts["turn"], timeouts["teardown"] = defaults.Engine, defaults.Turn, defaults.Teardown
 	if diff := cmp.Diff(asJSON(t, written), asJSON(t, c)); diff != "" {
 		t.Errorf("-written +loaded:\n%s", diff)
 	}
@@ -105,7 +108,10 @@ func TestDefaults(t *testing.T) {
 	want := &Config{
 		Version: 1, Name: "operator",
 		Clusters: map[string]Cluster{"main": {Kubernetes: "1.34.3", Workers: new(1)}, "edge": {Workers: new(1)}},
-		Timeouts: Timeouts{Cluster: minutes(5), Build: minutes(30), Stall: minutes(2), Deploy: minutes(3), Wait: minutes(3), Suite: minutes(30)},
+		Timeouts: Timeouts{
+			Cluster: minutes(5), Build: minutes(30), Stall: minutes(2), Deploy: minutes(3), Wait: minutes(3), Suite: minutes(30),
+			Engine: minutes(1), Turn: minutes(60), Teardown: minutes(5),
+		},
 	}
 	if diff := cmp.Diff(want, mustLoad(t, "version: 1\nimages:\nclusters:\n  edge:\n"), ignoreOrigins); diff != "" {
 		t.Error(diff)
