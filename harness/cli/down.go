@@ -19,7 +19,7 @@ func newDownCommand(a *app) *cobra.Command {
 			return err
 		}
 		if options.Kubeconfig != "" {
-			return a.withdraw(cmd.Context(), options.Kubeconfig)
+			return a.withdraw(cmd.Context(), options)
 		}
 		deleted, err := pipeline.Down(cmd.Context(), options)
 		if err != nil {
@@ -37,8 +37,8 @@ func newDownCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) withdraw(ctx context.Context, kubeconfig string) error {
-	removed, err := pipeline.Withdraw(progress.WithStage(ctx, "down", a.display), kubeconfig)
+func (a *app) withdraw(ctx context.Context, options pipeline.Options) error {
+	removed, err := pipeline.Withdraw(progress.WithStage(ctx, "down", a.display), options)
 	if err != nil {
 		return err
 	}

@@ -15,8 +15,10 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
 	"github.com/trainyard-ci/trainyard/harness/internal/display"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/proc"
 	"github.com/trainyard-ci/trainyard/harness/internal/specrun"
 	"github.com/trainyard-ci/trainyard/harness/testenv"
 )
@@ -57,6 +59,14 @@ func Main(program Program) int {
 	// A reader that goes away, such as head, must not end us before the teardown either.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+	// Both are for what a kill would leave, so a run goes on without them.
+	if temp, err := cachedir.OwnTemp(); err == nil {
+		defer temp.End()
+	}
+	if reap, err := proc.StartReaper(); err == nil {
+		defer reap()
+	}
+
 	a := &app{program: program, stdout: os.Stdout, display: display.New(os.Stderr)}
 	defer a.display.Close()
 	code := a.execute(ctx)
@@ -66,6 +76,9 @@ func Main(program Program) int {
 
 func (a *app) execute(ctx context.Context) int {
 	command, err := newRootCommand(a).ExecuteContextC(ctx)
+	if a.leaveCache != nil {
+		a.leaveCache()
+	}
 	var code exitCode
 	switch {
 	case err == nil:

@@ -1,16 +1,20 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/display"
 	"github.com/trainyard-ci/trainyard/harness/internal/display/actions"
 )
@@ -25,7 +29,12 @@ type app struct {
 	offline bool
 	// parsed says that the command line was understood, so a later error is not about its form.
 	parsed bool
+	// leaveCache is set while prune must leave the cache alone.
+	leaveCache func()
 }
+
+// withoutCache are the commands that do not work with the cache folder.
+var withoutCache = []string{"init", "load", "prune", "version", "help", cobra.ShellCompRequestCmd}
 
 func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
@@ -41,7 +50,9 @@ wrong, 3 the machine is at fault, 130 interrupted.`,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := readEnvironment(cmd.Flags())
-			a.parsed = err == nil
+			if a.parsed = err == nil; a.parsed && !slices.Contains(withoutCache, cmd.Name()) && cmd.Parent() == cmd.Root() {
+				a.useCache(cmd.Context())
+			}
 			return err
 		},
 	}
@@ -61,11 +72,23 @@ wrong, 3 the machine is at fault, 130 interrupted.`,
 		newParityCommand(a),
 		newReportCommand(a),
 		newNodeImageCommand(a),
+		newDoctorCommand(a),
+		newPruneCommand(a),
 		newInitCommand(a),
 		newVersionCommand(a),
 	)
 	a.addCompletions(root)
 	return root
+}
+
+// useCache waits for a prune that is emptying the cache. If the folder cannot be used, the command
+// says so once it needs it.
+func (a *app) useCache(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, config.DefaultTimeouts().Teardown.Duration)
+	defer cancel()
+	if dir, err := cachedir.Root(); err == nil {
+		a.leaveCache, _ = cachedir.Use(ctx, dir)
+	}
 }
 
 // readEnvironment gives each flag that the command line left alone the value of its variable.

@@ -2,6 +2,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -34,6 +35,9 @@ type Spec struct {
 	Kind *KindConfig
 	// Timeout limits creating the cluster and waiting for it, but not the pull. Zero means five minutes.
 	Timeout time.Duration
+	// PullTimeout limits pulling the node image, and CleanupTimeout the removal of a cluster whose
+	// creation failed. Zero means five minutes.
+	PullTimeout, CleanupTimeout time.Duration
 	// Keep marks a cluster as meant to outlive this process. It stays marked.
 	Keep bool
 }
@@ -97,11 +101,12 @@ func (s Spec) validate() error {
 }
 
 func (s Spec) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	timeout := s.Timeout
-	if timeout <= 0 {
-		timeout = defaultTimeout
-	}
+	timeout := cmp.Or(s.Timeout, defaultTimeout)
 	return context.WithTimeoutCause(ctx, timeout, timeoutError(timeout))
+}
+
+func (m *Manager) cleanupContext(ctx context.Context, spec Spec) (context.Context, context.CancelFunc) {
+	return m.engine.CleanupContext(ctx, cmp.Or(spec.CleanupTimeout, defaultTimeout))
 }
 
 type timeoutError time.Duration

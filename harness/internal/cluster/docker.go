@@ -18,7 +18,7 @@ import (
 const pullAttempts = 3
 
 // ensureImage does Kind's pull ahead of it, because Kind's cannot be cancelled.
-func (m *Manager) ensureImage(ctx context.Context, ref string) (id string, err error) {
+func (m *Manager) ensureImage(ctx context.Context, ref string, limit time.Duration) (id string, err error) {
 	if _, err := reference.ParseAnyReference(ref); err != nil {
 		return "", fault.Usage("the node image %q is not an image reference: %w", ref, err)
 	}
@@ -26,12 +26,15 @@ func (m *Manager) ensureImage(ctx context.Context, ref string) (id string, err e
 		return id, err
 	}
 	progress.Note(ctx, "pulling %s", ref)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit,
+		fault.Machine("pulling the node image %s took more than %s", ref, limit).WithFix("To wait longer, raise timeouts.build in the config."))
+	defer cancel()
 	for attempt := 1; ; attempt++ {
 		if err = proc.Run(proc.Command(ctx, "docker", "pull", "--quiet", ref)); err == nil {
 			id, _, err = m.engine.ImageID(ctx, ref)
 			return id, err
 		}
-		if attempt == pullAttempts {
+		if attempt == pullAttempts && ctx.Err() == nil {
 			return "", fault.Machine("cannot pull the node image %s in %d attempts: %w", ref, attempt, err).
 				WithFix("Check that the registry has this tag and can be reached, or use --offline.")
 		}

@@ -1,16 +1,14 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
-	"time"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
-
-const cleanupTimeout = time.Minute
 
 // Ensure returns a cluster on which nodes, DNS and pod traffic between nodes work. It creates one,
 // reuses or recreates ours, or adopts somebody else's whatever the rest of the spec says. A
@@ -19,7 +17,12 @@ func (m *Manager) Ensure(ctx context.Context, spec Spec) (*Cluster, error) {
 	if err := spec.validate(); err != nil {
 		return nil, err
 	}
-	found, unlock, err := m.inspect(ctx, spec.Name)
+	limited, cancel := spec.withTimeout(ctx)
+	defer cancel()
+	found, unlock, err := m.inspect(limited, spec.Name)
+	if errors.As(err, new(timeoutError)) {
+		return nil, fault.Machine("waiting for another process that is working on cluster %s: %w", spec.Name, err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +32,7 @@ func (m *Manager) Ensure(ctx context.Context, spec Spec) (*Cluster, error) {
 	}
 
 	// The image comes first, so that a failed pull doesn't cost the cluster that is there.
-	imageID, err := m.ensureImage(ctx, spec.NodeImage)
+	imageID, err := m.ensureImage(ctx, spec.NodeImage, cmp.Or(spec.PullTimeout, defaultTimeout))
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +41,7 @@ func (m *Manager) Ensure(ctx context.Context, spec Spec) (*Cluster, error) {
 		Kind: spec.Kind.settings(),
 	}
 	if len(found.nodes) > 0 {
-		wanted.Keep = wanted.Keep || found.record.Keep
+		wanted.Keep = wanted.Keep || found.cluster().Kept
 		reason := found.record.whyRecreate(wanted, found.nodes)
 		if reason == "" {
 			return m.reuse(ctx, found, spec)
@@ -50,9 +53,9 @@ func (m *Manager) Ensure(ctx context.Context, spec Spec) (*Cluster, error) {
 	}
 	found.record = wanted
 	if err := m.create(ctx, found, spec); err != nil {
-		cleanupCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+		cleanupCtx, cancel := m.cleanupContext(ctx, spec)
 		defer cancel()
-		return nil, errors.Join(err, m.remove(cleanupCtx, found))
+		return nil, errors.Join(err, m.removeOurs(cleanupCtx, found))
 	}
 	return found.cluster(), nil
 }
@@ -64,7 +67,7 @@ func (m *Manager) adopt(ctx context.Context, s *state, spec Spec) (*Cluster, err
 	}
 	ctx, cancel := spec.withTimeout(ctx)
 	defer cancel()
-	if err := m.waitUntilWorking(ctx, s); err != nil {
+	if err := m.watchUntilWorking(ctx, s); err != nil {
 		return nil, err
 	}
 	return s.cluster(), nil
@@ -91,7 +94,7 @@ func (m *Manager) reuse(ctx context.Context, s *state, spec Spec) (_ *Cluster, e
 			return nil, err
 		}
 	}
-	if err := m.waitUntilWorking(ctx, s); err != nil {
+	if err := m.watchUntilWorking(ctx, s); err != nil {
 		return nil, fault.Machine("%w", err).WithFix("To start afresh, run: e2e-runner down --cluster %s", s.name)
 	}
 	cluster := s.cluster()
@@ -99,17 +102,35 @@ func (m *Manager) reuse(ctx context.Context, s *state, spec Spec) (_ *Cluster, e
 	return cluster, nil
 }
 
-// create leaves the containers that it made in s.nodes, even if it fails.
+func (m *Manager) watchUntilWorking(ctx context.Context, s *state) error {
+	return m.watching(ctx, s.name, func(ctx context.Context, _ func(error)) error { return m.waitUntilWorking(ctx, s) })
+}
+
+// create writes the record and the mark first, so that whatever a kill leaves is known to be ours.
 func (m *Manager) create(ctx context.Context, s *state, spec Spec) error {
 	ctx, cancel := spec.withTimeout(ctx)
 	defer cancel()
+	machine, err := m.engine.Machine(ctx)
+	if err != nil {
+		return err
+	}
+	s.record.Engine = machine.ID
 	if err := m.markInUse(s.home); err != nil {
 		return err
 	}
-	if err := m.runKind(ctx, s); err != nil {
+	if err := s.home.writeRecord(s.record); err != nil {
 		return err
 	}
-	if err := m.waitUntilWorking(ctx, s); err != nil {
+	if s.mark, err = s.home.writeMark(); err != nil {
+		return err
+	}
+	err = m.watching(ctx, s.name, func(ctx context.Context, abort func(error)) error {
+		if err := m.runKind(ctx, abort, s, spec); err != nil {
+			return err
+		}
+		return m.waitUntilWorking(ctx, s)
+	})
+	if err != nil {
 		return err
 	}
 	s.record.Finished = true

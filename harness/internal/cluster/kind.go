@@ -22,11 +22,10 @@ func newProvider(logger log.Logger) *kind.Provider {
 }
 
 // runKind creates the cluster, and records its containers as soon as they all run.
-func (m *Manager) runKind(ctx context.Context, s *state) error {
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	// Kind refuses a name that is taken before it starts a container, so from here on they are ours.
-	var started atomic.Bool
+func (m *Manager) runKind(ctx context.Context, abort func(error), s *state, spec Spec) error {
+	// Kind's steps write to s from their own goroutine, which a lost engine may keep from ending.
+	before := *s
+	var started, claimed atomic.Bool
 	provider := newProvider(stepLogger{onStep: func(step string) {
 		switch {
 		case strings.HasPrefix(step, "Preparing nodes"):
@@ -36,6 +35,7 @@ func (m *Manager) runKind(ctx context.Context, s *state) error {
 			if err := m.claimNodes(ctx, s); err != nil {
 				abort(err)
 			}
+			claimed.Store(len(s.nodes) > 0)
 		case strings.HasPrefix(step, "Starting control-plane"):
 			progress.Note(ctx, "starting the control plane")
 		case strings.HasPrefix(step, "Joining worker nodes"):
@@ -44,39 +44,57 @@ func (m *Manager) runKind(ctx context.Context, s *state) error {
 	}})
 	done := make(chan error, 1)
 	go func() {
-		done <- provider.Create(s.name, kind.CreateWithV1Alpha4Config(kindConfig(s.record)),
+		done <- provider.Create(s.name, kind.CreateWithV1Alpha4Config(marked(kindConfig(s.record), s.mark)),
 			kind.CreateWithKubeconfigPath(s.home.kubeconfig()), kind.CreateWithRetain(true))
 	}()
 
-	var err error
-	removed := map[string]bool{}
 	select {
-	case err = <-done:
+	case err := <-done:
 		if err == nil {
 			return nil
 		}
-		evidence := kindOutput(err)
-		if evidence == "" {
-			evidence = m.nodeLog(ctx, s.name)
+		if ctx.Err() == nil {
+			evidence := kindOutput(err)
+			if evidence == "" {
+				evidence = m.nodeLog(ctx, s.name)
+			}
+			return fault.Machine("kind cannot create cluster %s: %w", s.name, err).WithEvidence(evidence)
 		}
-		err = fault.Machine("kind cannot create cluster %s: %w", s.name, err).WithEvidence(evidence)
+		done <- err
 	case <-ctx.Done():
-		failure := fault.Machine("creating cluster %s: %w", s.name, context.Cause(ctx))
-		if errors.As(failure, new(timeoutError)) {
-			failure.Evidence = m.nodeLog(ctx, s.name)
-		}
-		err = failure
-		m.interruptKind(context.WithoutCancel(ctx), s.name, &started, done, removed)
 	}
-	if !started.Load() {
-		return err
+	failure := fault.Machine("creating cluster %s: %w", s.name, context.Cause(ctx))
+	if errors.As(failure, new(timeoutError)) {
+		failure.WithEvidence(m.nodeLog(ctx, s.name)).WithFix("Check the machine with e2e-runner doctor. To wait longer, raise timeouts.cluster in the config.")
 	}
-	if ctx.Err() != nil && len(s.record.NodeIDs) == 0 {
-		m.awaitStragglers(context.WithoutCancel(ctx), s, removed)
+	cleanup, cancel := m.cleanupContext(ctx, spec)
+	defer cancel()
+	removed := map[string]bool{}
+	if death := (deathError{}); errors.As(failure, &death) {
+		removed[death.Node.ID] = true // It may be gone already.
 	}
-	var listErr error
-	s.nodes, listErr = m.engine.Nodes(context.WithoutCancel(ctx), s.name)
-	return errors.Join(err, listErr)
+	m.interruptKind(cleanup, &before, done, removed)
+	if started.Load() && !claimed.Load() {
+		m.awaitStragglers(cleanup, &before, removed, time.Now())
+	}
+	return failure
+}
+
+// readKubeconfig gives up when ctx ends, which Kind would not.
+func readKubeconfig(ctx context.Context, name string) (string, error) {
+	var kubeconfig string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		kubeconfig, err = newProvider(log.NoopLogger{}).KubeConfig(name, false)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return kubeconfig, err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
 }
 
 func (m *Manager) claimNodes(ctx context.Context, s *state) (err error) {
@@ -98,30 +116,36 @@ func (m *Manager) claimNodes(ctx context.Context, s *state) (err error) {
 
 // interruptKind makes Kind, which takes no context, fail: it takes the containers away until Kind
 // has returned. The caller's own clean-up reports what cannot be removed.
-func (m *Manager) interruptKind(ctx context.Context, name string, started *atomic.Bool, done <-chan error, removed map[string]bool) {
+func (m *Manager) interruptKind(ctx context.Context, s *state, done <-chan error, removed map[string]bool) {
 	for {
-		if started.Load() {
-			m.removeNodes(ctx, name, removed)
-		}
+		m.removeMarked(ctx, s, removed)
 		select {
 		case <-done:
+			return
+		case <-ctx.Done():
 			return
 		case <-time.After(pollInterval):
 		}
 	}
 }
 
-// awaitStragglers removes nodes that appear late. A terminal's Ctrl-C also ends the docker commands
-// that Kind runs, while the engine goes on creating their containers.
-func (m *Manager) awaitStragglers(ctx context.Context, s *state, removed map[string]bool) {
+// awaitStragglers removes nodes that appear late. A terminal's Ctrl-C or a kill also ends the docker
+// commands that Kind runs, while the engine goes on creating their containers.
+func (m *Manager) awaitStragglers(ctx context.Context, s *state, removed map[string]bool, since time.Time) {
 	expected := len(kindConfig(s.record).Nodes)
-	for deadline := time.Now().Add(stragglerLimit); len(removed) < expected && time.Now().Before(deadline); time.Sleep(pollInterval) {
-		m.removeNodes(ctx, s.name, removed)
+	for {
+		m.removeMarked(ctx, s, removed)
+		if len(removed) >= expected || time.Since(since).Abs() > stragglerLimit || sleep(ctx, pollInterval) != nil {
+			return
+		}
 	}
 }
 
-func (m *Manager) removeNodes(ctx context.Context, name string, removed map[string]bool) {
-	nodes, _ := m.engine.Nodes(ctx, name)
+func (m *Manager) removeMarked(ctx context.Context, s *state, removed map[string]bool) {
+	nodes, _ := m.engine.Nodes(ctx, s.name)
+	if !allBear(nodes, s.mark) {
+		return
+	}
 	_ = removeContainers(ctx, nodes)
 	for _, node := range nodes {
 		removed[node.ID] = true

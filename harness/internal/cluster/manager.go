@@ -48,7 +48,12 @@ func (m *Manager) Find(ctx context.Context, name string) (*Cluster, error) {
 	if _, proven, err := found.boots(ctx); err != nil {
 		return nil, err
 	} else if !proven {
-		if err := found.writeKubeconfigs(); err != nil {
+		if err := found.writeKubeconfigs(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if found.ours() {
+		if err := m.markInUse(found.home); err != nil {
 			return nil, err
 		}
 	}
@@ -76,11 +81,10 @@ func (m *Manager) inspect(ctx context.Context, name string) (found *state, unloc
 	if err := validateName(name); err != nil {
 		return nil, nil, err
 	}
-	if unlock, err = cachedir.Lock(ctx, filepath.Join(m.cacheDir, "cluster-locks", name)); err != nil {
+	if unlock, err = cachedir.Lock(ctx, m.lockOf(name)); err != nil {
 		return nil, nil, err
 	}
-	found = &state{name: name, home: home(filepath.Join(m.cacheDir, "clusters", name))}
-	if found.record, err = found.home.readRecord(); err == nil {
+	if found, err = m.readState(name); err == nil {
 		found.nodes, err = m.engine.Nodes(ctx, name)
 	}
 	if err != nil {
@@ -88,6 +92,16 @@ func (m *Manager) inspect(ctx context.Context, name string) (found *state, unloc
 		return nil, nil, err
 	}
 	return found, unlock, nil
+}
+
+func (m *Manager) lockOf(name string) string { return filepath.Join(m.cacheDir, "cluster-locks", name) }
+
+// readState returns what our files say of a cluster whose name is locked.
+func (m *Manager) readState(name string) (s *state, err error) {
+	s = &state{name: name, home: home(filepath.Join(m.cacheDir, "clusters", name))}
+	s.mark = s.home.readMark()
+	s.record, err = s.home.readRecord()
+	return s, err
 }
 
 // markInUse lasts until the cluster is deleted or the process ends.
@@ -107,6 +121,17 @@ func (m *Manager) markInUse(h home) error {
 	}
 	m.inUse[h] = lock
 	return nil
+}
+
+// removeOurs is remove for a cluster whose nodes may have come or gone since it was inspected.
+func (m *Manager) removeOurs(ctx context.Context, s *state) (err error) {
+	if s.nodes, err = m.engine.Nodes(ctx, s.name); err != nil {
+		return err
+	}
+	if !s.ours() {
+		s.nodes = nil
+	}
+	return m.remove(ctx, s)
 }
 
 // remove deletes the record last, so that what a failure leaves is still ours.

@@ -28,7 +28,10 @@ var probeScript string
 func (m *Manager) probeNetwork(ctx context.Context, client kubernetes.Interface, cluster *Cluster) (err error) {
 	api := client.CoreV1().Pods(metav1.NamespaceSystem)
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
+		if errors.As(context.Cause(ctx), new(deathError)) {
+			return // The API server may be gone, and the next probe removes these pods too.
+		}
+		ctx, cancel := m.engine.CleanupContext(ctx, checkTimeout)
 		defer cancel()
 		deleteErr := api.DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{LabelSelector: probeLabel})
 		if err == nil {

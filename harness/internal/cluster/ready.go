@@ -31,7 +31,7 @@ func (m *Manager) waitUntilWorking(ctx context.Context, s *state) error {
 		return err
 	}
 	if !proven {
-		if err := s.writeKubeconfigs(); err != nil {
+		if err := s.writeKubeconfigs(ctx); err != nil {
 			return err
 		}
 	}
@@ -53,7 +53,7 @@ func (m *Manager) waitUntilWorking(ctx context.Context, s *state) error {
 	if err != nil {
 		return fmt.Errorf("cluster %s: %w", s.name, err)
 	}
-	return replaceFile(s.home.proof(), []byte(boots))
+	return replaceFile(s.home.proof(), s.proofFor(boots))
 }
 
 // waitFor repeats check until it passes. When time runs out, the error says what last stood in the way.

@@ -22,7 +22,7 @@ func (h home) record() string             { return filepath.Join(string(h), "rec
 func (h home) kubeconfig() string         { return filepath.Join(string(h), "kubeconfig") }
 func (h home) internalKubeconfig() string { return filepath.Join(string(h), "kubeconfig-internal") }
 
-// proof holds the nodes' start times as of the last time that the cluster was seen to work.
+// proof holds the nodes' start times and the kubeconfigs' digest, as of the last time that the cluster was seen to work.
 func (h home) proof() string { return filepath.Join(string(h), "proof") }
 
 // inUse is locked, shared, by each live process that has asked for the cluster. A cluster that is
@@ -42,21 +42,21 @@ type record struct {
 	OwnerPID int `json:"ownerPID"`
 	// Finished is false until the cluster has worked once.
 	Finished bool `json:"finished"`
+	// Engine is the ID of the engine that has the nodes.
+	Engine string `json:"engine,omitempty"`
 }
 
-// readRecord returns the zero record if there is none.
+func (r record) isEmpty() bool { return r.NodeImage == "" && !r.Finished }
+
+// readRecord returns an empty record if there is none, or if it is damaged.
 func (h home) readRecord() (record, error) {
 	var r record
 	data, err := os.ReadFile(h.record())
-	if errors.Is(err, fs.ErrNotExist) {
-		return r, nil
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return r, fault.Machine("reading a cluster's record: %w", err)
 	}
-	if err == nil {
-		err = json.Unmarshal(data, &r)
-	}
-	if err != nil {
-		return r, fault.Machine("reading %s: %w", h.record(), err).
-			WithFix("Remove that file. A cluster of this name then counts as somebody else's.")
+	if json.Unmarshal(data, &r) != nil {
+		return record{}, nil
 	}
 	return r, nil
 }
@@ -88,6 +88,8 @@ func (r record) owns(nodes []engine.Node) bool {
 // whyRecreate says why our nodes will not do for the wanted cluster. It is empty if they will.
 func (r record) whyRecreate(wanted record, nodes []engine.Node) string {
 	switch changed := changedKeys(r.Kind, wanted.Kind); {
+	case r.isEmpty():
+		return "its record is damaged"
 	case !r.Finished:
 		return "its creation did not finish"
 	case len(nodes) < len(r.NodeIDs):

@@ -53,7 +53,7 @@ func TestWhyRecreate(t *testing.T) {
 	}
 }
 
-func TestRecordIsReadBackOrRefused(t *testing.T) {
+func TestRecordIsReadBackOrKnownToBeDamaged(t *testing.T) {
 	dir := home(t.TempDir())
 	want := record{NodeIDs: []string{"a"}, NodeImage: "node:1", Keep: true, OwnerPID: 7, Finished: true}
 	if err := dir.writeRecord(want); err != nil {
@@ -65,8 +65,26 @@ func TestRecordIsReadBackOrRefused(t *testing.T) {
 	if err := os.WriteFile(dir.record(), []byte("{"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := dir.readRecord(); err == nil || !strings.Contains(err.Error(), dir.record()) {
-		t.Errorf("got %v, want an error that names the damaged file", err)
+	if got, err := dir.readRecord(); err != nil || got.whyRecreate(want, twoNodes) != "its record is damaged" {
+		t.Errorf("got %+v, %v; want a record that is known to be damaged", got, err)
+	}
+}
+
+func TestOwnershipByMarkNeedsItOnEveryNode(t *testing.T) {
+	ours, other, balancer := engine.Node{ID: "a", Mark: "M"}, engine.Node{ID: "b", Mark: "N"}, engine.Node{ID: "c", Role: "external-load-balancer"}
+	for _, test := range []struct {
+		mark  string
+		nodes []engine.Node
+		want  bool
+	}{
+		{"M", []engine.Node{ours, balancer}, true},
+		{"M", []engine.Node{ours, other}, false},
+		{"M", twoNodes, false},
+		{"", twoNodes, false},
+	} {
+		if got := (&state{mark: test.mark, nodes: test.nodes}).ours(); got != test.want {
+			t.Errorf("mark %q makes %+v ours: %t, want %t", test.mark, test.nodes, got, test.want)
+		}
 	}
 }
 

@@ -1,7 +1,10 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -9,7 +12,6 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/kind/pkg/cluster/constants"
-	"sigs.k8s.io/kind/pkg/log"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
@@ -22,10 +24,17 @@ type state struct {
 	name   string
 	home   home
 	record record
+	mark   string
 	nodes  []engine.Node
 }
 
-func (s *state) ours() bool { return s.record.owns(s.nodes) }
+func (s *state) ours() bool { return s.record.owns(s.nodes) || allBear(s.nodes, s.mark) }
+
+// mayBeKept gives the benefit of the doubt to a cluster whose record is damaged. The record is
+// written before the mark.
+func (s *state) mayBeKept() bool {
+	return s.record.Keep && s.record.Finished || s.record.isEmpty() && s.mark != ""
+}
 
 func (s *state) cluster() *Cluster {
 	return &Cluster{
@@ -33,7 +42,7 @@ func (s *state) cluster() *Cluster {
 		Nodes: slices.DeleteFunc(slices.Clone(s.nodes), func(node engine.Node) bool {
 			return node.Role == constants.ExternalLoadBalancerNodeRoleValue
 		}),
-		Adopted: !s.ours(), Kept: s.ours() && s.record.Keep,
+		Adopted: !s.ours(), Kept: s.ours() && (s.record.Keep || s.mayBeKept()),
 	}
 }
 
@@ -70,17 +79,23 @@ func (s *state) boots(ctx context.Context) (boots string, proven bool, err error
 	if boots, err = startTimes(ctx, s.nodes); err != nil {
 		return "", false, err
 	}
-	proof, proofErr := os.ReadFile(s.home.proof())
-	_, kubeconfigErr := os.Stat(s.home.kubeconfig())
-	return boots, proofErr == nil && kubeconfigErr == nil && string(proof) == boots, nil
+	proof, _ := os.ReadFile(s.home.proof())
+	return boots, bytes.Equal(proof, s.proofFor(boots)), nil
 }
 
-func (s *state) writeKubeconfigs() error {
+// proofFor covers the kubeconfigs, so that one that is damaged or missing is written again.
+func (s *state) proofFor(boots string) []byte {
+	external, _ := os.ReadFile(s.home.kubeconfig())
+	internal, _ := os.ReadFile(s.home.internalKubeconfig())
+	return fmt.Appendf(nil, "%s\n%x\n", boots, sha256.Sum256(slices.Concat(external, internal)))
+}
+
+func (s *state) writeKubeconfigs(ctx context.Context) error {
 	controlPlane, err := s.controlPlane()
 	if err != nil {
 		return err
 	}
-	external, err := newProvider(log.NoopLogger{}).KubeConfig(s.name, false)
+	external, err := readKubeconfig(ctx, s.name)
 	if err != nil {
 		return fault.Machine("reading the kubeconfig of cluster %s: %w", s.name, err).WithEvidence(kindOutput(err))
 	}

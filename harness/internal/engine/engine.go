@@ -11,24 +11,29 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 )
 
-const (
-	connectTimeout = 20 * time.Second
-)
+const connectTimeout = 20 * time.Second
 
 // Engine is a connection to a Docker engine. It is safe for concurrent use.
 type Engine struct {
 	api     *client.Client
 	arch    string
 	version string
+	host    string
+	// lost ends, with the reason as its cause, once the engine is found to be gone.
+	lost context.Context
+	lose context.CancelCauseFunc
 }
 
 // Connect finds the engine as the docker program does, and checks that we support it.
-func Connect(ctx context.Context) (*Engine, error) {
+func Connect(ctx context.Context) (*Engine, error) { return ConnectWithin(ctx, connectTimeout) }
+
+// ConnectWithin is Connect with another limit on the wait for the engine's answer.
+func ConnectWithin(ctx context.Context, limit time.Duration) (*Engine, error) {
 	target, err := findEndpoint()
 	if err != nil {
 		return nil, err
 	}
-	return connect(ctx, target)
+	return connect(ctx, target, limit)
 }
 
 // ConnectTo is Connect for the engine at host, such as unix:///run/docker.sock, without TLS.
@@ -37,16 +42,16 @@ func ConnectTo(ctx context.Context, host string) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return connect(ctx, target)
+	return connect(ctx, target, connectTimeout)
 }
 
-func connect(ctx context.Context, target endpoint) (*Engine, error) {
+func connect(ctx context.Context, target endpoint, limit time.Duration) (*Engine, error) {
 	api, err := client.NewClientWithOpts(append(target.options, client.WithAPIVersionNegotiation())...)
 	if err != nil {
 		return nil, fault.Machine("no Docker engine can be reached at %s: %w", target.host, err).
 			WithFix("Check DOCKER_HOST and `docker context ls`.")
 	}
-	limited, cancel := context.WithTimeout(ctx, connectTimeout)
+	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	version, err := api.ServerVersion(limited)
 	if ctx.Err() != nil {
@@ -65,8 +70,13 @@ func connect(ctx context.Context, target endpoint) (*Engine, error) {
 	if version.Os != "linux" {
 		return nil, fault.Machine("the engine at %s runs %s containers", target.host, version.Os).WithFix("Switch it to Linux containers.")
 	}
-	return &Engine{api: api, arch: version.Arch, version: version.Version}, nil
+	e := &Engine{api: api, arch: version.Arch, version: version.Version, host: target.host}
+	e.lost, e.lose = context.WithCancelCause(context.Background())
+	return e, nil
 }
+
+// Host returns the engine's address, such as unix:///var/run/docker.sock.
+func (e *Engine) Host() string { return e.host }
 
 // Arch returns the GOARCH of the engine's machine, which may not be ours.
 func (e *Engine) Arch() string { return e.arch }

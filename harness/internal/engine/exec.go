@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker/docker/api/types"
 	containers "github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
 
@@ -36,7 +37,7 @@ func (e *Engine) Exec(ctx context.Context, container string, stdin io.Reader, ar
 	if err != nil {
 		return nil, failed(ctx, err, action)
 	}
-	stream, err := e.api.ContainerExecAttach(ctx, created.ID, containers.ExecAttachOptions{})
+	stream, err := e.attach(ctx, created.ID)
 	if err != nil {
 		return nil, failed(ctx, err, action)
 	}
@@ -75,6 +76,28 @@ func (e *Engine) Exec(ctx context.Context, container string, stdin io.Reader, ar
 		return nil, failed(ctx, readErr, action)
 	}
 	return stdout.Bytes(), nil
+}
+
+// attach gives up when ctx ends, which the client does only while it dials.
+func (e *Engine) attach(ctx context.Context, exec string) (types.HijackedResponse, error) {
+	var stream types.HijackedResponse
+	attached := make(chan error, 1)
+	go func() {
+		var err error
+		stream, err = e.api.ContainerExecAttach(ctx, exec, containers.ExecAttachOptions{})
+		attached <- err
+	}()
+	select {
+	case err := <-attached:
+		return stream, err
+	case <-ctx.Done():
+		go func() {
+			if <-attached == nil {
+				stream.Close()
+			}
+		}()
+		return types.HijackedResponse{}, context.Cause(ctx)
+	}
 }
 
 // feed returns only a failure to read: a program may stop taking input whenever it likes.

@@ -13,6 +13,8 @@ const (
 	clusterLabel = "io.x-k8s.kind.cluster"
 	roleLabel    = "io.x-k8s.kind.role"
 	kindNetwork  = "kind"
+	// MarkDir is where a node has a mount that is named after its mark. Kind takes no labels.
+	MarkDir = "/kind/made-by/"
 )
 
 // Node is a container of a Kind cluster.
@@ -23,6 +25,7 @@ type Node struct {
 	IP      string // reachable from other containers, not always from the host
 	Gateway string // the engine's machine, as the node sees it
 	Running bool
+	Mark    string // see MarkDir
 }
 
 // Nodes lists a Kind cluster's containers, stopped ones too, by name. It is empty if there is no such cluster.
@@ -41,11 +44,20 @@ func (e *Engine) Nodes(ctx context.Context, cluster string) ([]Node, error) {
 		ip, gateway := addresses(summary)
 		nodes = append(nodes, Node{
 			ID: summary.ID, Name: strings.TrimPrefix(summary.Names[0], "/"), Role: summary.Labels[roleLabel],
-			IP: ip, Gateway: gateway, Running: summary.State == container.StateRunning,
+			IP: ip, Gateway: gateway, Running: summary.State == container.StateRunning, Mark: markOf(summary),
 		})
 	}
 	slices.SortFunc(nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
 	return nodes, nil
+}
+
+func markOf(summary container.Summary) string {
+	for _, mount := range summary.Mounts {
+		if mark, found := strings.CutPrefix(mount.Destination, MarkDir); found {
+			return mark
+		}
+	}
+	return ""
 }
 
 func addresses(summary container.Summary) (ip, gateway string) {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -20,8 +19,6 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
-
-const contactLimit = 30 * time.Second
 
 // existingCluster is the cluster that --kubeconfig names.
 type existingCluster struct {
@@ -60,8 +57,6 @@ func (e *existingCluster) close() error { return os.RemoveAll(filepath.Dir(e.kub
 
 // podNodes returns the nodes that take pods, and their one architecture.
 func (e *existingCluster) podNodes(ctx context.Context) (names []string, arch string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, contactLimit)
-	defer cancel()
 	list, err := e.kube.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, "", fault.Machine("list the nodes of cluster %s: %w", e.name, err)
@@ -87,6 +82,19 @@ func (e *existingCluster) podNodes(ctx context.Context) (names []string, arch st
 		WithEvidence(shortList(lines)).WithFix("Taint or cordon the others, or use another cluster.")
 }
 
+// inTurn does work that may have to wait for another run.
+func (e *existingCluster) inTurn(ctx context.Context, timeouts config.Timeouts, work func(context.Context) error) error {
+	return within(ctx, timeouts.Turn, "turn", "waiting for another run on cluster "+e.name, work)
+}
+
+func (e *existingCluster) beginVisit(ctx context.Context, timeouts config.Timeouts, drafts []*deploy.Manifests) (visit *deploy.Visit, err error) {
+	err = e.inTurn(ctx, timeouts, func(ctx context.Context) error {
+		visit, err = deploy.BeginVisit(ctx, e.kube, drafts)
+		return err
+	})
+	return visit, err
+}
+
 // whyNotOnExisting returns what keeps a suite off a cluster that other people use, or "".
 func whyNotOnExisting(suite config.Suite) string {
 	switch {
@@ -99,15 +107,16 @@ func whyNotOnExisting(suite config.Suite) string {
 }
 
 // Withdraw removes all that runs have kept or left on an existing cluster, and returns the components.
-func Withdraw(ctx context.Context, kubeconfig string) (removed []string, err error) {
-	e, err := openExisting(kubeconfig)
+func Withdraw(ctx context.Context, options Options) (removed []string, err error) {
+	e, err := openExisting(options.Kubeconfig)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, e.close()) }()
-	visit, err := deploy.BeginVisit(ctx, e.kube, nil)
+	timeouts := timeoutsOf(options.Source)
+	visit, err := e.beginVisit(ctx, timeouts, nil)
 	if err != nil {
 		return nil, err
 	}
-	return visit.Leave(ctx, true, leaveLimit)
+	return visit.Leave(ctx, true, timeouts.Teardown.Duration)
 }

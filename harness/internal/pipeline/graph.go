@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -97,6 +98,13 @@ func (r *recorder) stage(ctx context.Context, name string, work func(context.Con
 	r.update(func(into *report.Report) { into.Stages = append(into.Stages, stage) })
 	r.observer.StageEnded(stage)
 	return err
+}
+
+func (r *recorder) hasFailedSpecs() (failed bool) {
+	r.update(func(into *report.Report) {
+		failed = slices.ContainsFunc(into.Specs, func(spec report.Spec) bool { return spec.State == report.SpecFailed })
+	})
+	return failed
 }
 
 func markCached(stage *report.Stage, cached bool) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"time"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/build"
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
@@ -15,10 +14,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 	"github.com/trainyard-ci/trainyard/harness/internal/specrun"
 	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
-	"github.com/trainyard-ci/trainyard/harness/internal/store"
 )
-
-const leaveLimit = 5 * time.Minute
 
 // guest is the state of a run on an existing cluster.
 type guest struct {
@@ -41,10 +37,12 @@ func (r *run) executeAsGuest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.store, err = store.Open(filepath.Join(r.options.Source.CacheDir, "store")); err != nil {
+	if r.store, err = openStore(r.options.Source.CacheDir); err != nil {
 		return err
 	}
-	docker, noEngine := engine.Connect(ctx)
+	docker, noEngine := engine.ConnectWithin(ctx, r.timeouts.Engine.Duration)
+	r.engine = docker
+	r.sweep(ctx)
 	options := buildOptions(r.plan, r.options, docker, r.store)
 	options.Arch, options.NoEngine = arch, noEngine
 	images, err := r.buildAndPush(ctx, build.New(options))
@@ -53,7 +51,7 @@ func (r *run) executeAsGuest(ctx context.Context) error {
 	}
 
 	err = r.record.stage(ctx, "cluster/"+config.MainCluster, func(ctx context.Context, _ *report.Stage) (err error) {
-		r.guest.visit, err = deploy.BeginVisit(ctx, r.guest.kube, r.guest.drafts)
+		r.guest.visit, err = r.guest.beginVisit(ctx, r.timeouts, r.guest.drafts)
 		return err
 	})
 	if err != nil {
@@ -76,7 +74,10 @@ func (r *run) executeAsGuest(ctx context.Context) error {
 func (r *run) checkRoom(ctx context.Context) (arch string, err error) {
 	err = r.record.stage(ctx, "check/"+config.MainCluster, func(ctx context.Context, _ *report.Stage) (err error) {
 		progress.Note(ctx, "using the existing cluster %s at %s", r.guest.name, r.guest.kube.REST.Host)
-		if r.guest.nodes, arch, err = r.guest.podNodes(ctx); err != nil {
+		if err := within(ctx, r.timeouts.Cluster, "cluster", "listing the nodes of cluster "+r.guest.name, func(ctx context.Context) (err error) {
+			r.guest.nodes, arch, err = r.guest.podNodes(ctx)
+			return err
+		}); err != nil {
 			return err
 		}
 		for _, name := range r.plan.Clusters[0].Components {
@@ -87,7 +88,7 @@ func (r *run) checkRoom(ctx context.Context) (arch string, err error) {
 			r.record.substituted(draft.Substitutions...)
 			r.guest.drafts = append(r.guest.drafts, draft)
 		}
-		return deploy.CheckRoom(ctx, r.guest.kube, r.guest.drafts)
+		return r.guest.inTurn(ctx, r.timeouts, func(ctx context.Context) error { return deploy.CheckRoom(ctx, r.guest.kube, r.guest.drafts) })
 	})
 	return arch, err
 }
@@ -164,10 +165,10 @@ func (r *run) leaveAsGuest(ctx context.Context) (live []LiveCluster, err error) 
 	if visit := r.guest.visit; visit != nil {
 		err = r.record.stage(ctx, "teardown/"+config.MainCluster, func(ctx context.Context, _ *report.Stage) (err error) {
 			if !r.options.Keep {
-				_, err := visit.Leave(ctx, false, leaveLimit)
+				_, err := visit.Leave(ctx, false, r.timeouts.Teardown.Duration)
 				return err
 			}
-			ctx, cancel := context.WithTimeout(ctx, teardownLimit)
+			ctx, cancel := context.WithTimeout(ctx, r.timeouts.Teardown.Duration)
 			defer cancel()
 			file, err := filepath.Abs(r.options.Kubeconfig)
 			live = []LiveCluster{{Name: r.guest.name, Kubeconfig: file}}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 )
@@ -32,9 +33,14 @@ var held sync.Map
 func Hold(ctx context.Context, options Options, observer Observer) (*Held, error) {
 	options.SetUpOnly, options.held, options.Cluster = true, true, ""
 	r := &run{options: options, record: newRecorder(options, observer, time.Now())}
+	leaveCache, err := cachedir.Use(ctx, options.Source.CacheDir)
+	if err != nil {
+		return nil, err
+	}
 	held.Store(r, nil)
 	release := sync.OnceValue(func() error {
 		defer held.Delete(r)
+		defer leaveCache()
 		_, err := r.tearDown(context.WithoutCancel(ctx))
 		for _, s := range r.sites {
 			// After a failure the guard stays, to try again when the process ends.
@@ -44,7 +50,7 @@ func Hold(ctx context.Context, options Options, observer Observer) (*Held, error
 		}
 		return err
 	})
-	err := r.execute(ctx)
+	err = r.execute(ctx)
 	if err == nil && len(r.waves) > 1 {
 		err = fault.Machine("the images of suites %s do not fit the nodes together", strings.Join(r.plan.Suites, ", ")).WithFix("Name fewer suites.")
 	}

@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
 	"github.com/trainyard-ci/trainyard/harness/internal/cluster"
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
@@ -98,9 +100,12 @@ type LiveCluster struct {
 type run struct {
 	options Options
 	plan    *Plan
-	record  *recorder
-	engine  *engine.Engine
-	store   *store.Store
+	// timeouts are known before the plan is.
+	timeouts config.Timeouts
+	machine  engine.Machine
+	record   *recorder
+	engine   *engine.Engine
+	store    *store.Store
 	// clusters marks those that it made as in use, for as long as it lives.
 	clusters *cluster.Manager
 	// endTurn is set while other runs must keep off the clusters.
@@ -145,9 +150,14 @@ func Run(ctx context.Context, options Options, observer Observer) Outcome {
 }
 
 func (r *run) execute(ctx context.Context) (err error) {
-	if r.plan, err = NewPlan(ctx, r.options); err != nil {
+	r.timeouts = timeoutsOf(r.options.Source)
+	if err := within(ctx, r.timeouts.Build, "build", "fetching the code under test and listing its specs", func(ctx context.Context) (err error) {
+		r.plan, err = NewPlan(ctx, r.options)
+		return err
+	}); err != nil {
 		return err
 	}
+	r.timeouts = r.plan.Workspace.Config.Timeouts
 	r.record.planned(r.plan)
 	switch {
 	case len(r.plan.Clusters) == 0:
@@ -156,12 +166,20 @@ func (r *run) execute(ctx context.Context) (err error) {
 	case r.options.Kubeconfig != "":
 		return r.executeAsGuest(ctx)
 	}
-	if r.engine, r.store, err = Connect(ctx, r.options.Source.CacheDir); err != nil {
+	if r.engine, err = engine.ConnectWithin(ctx, r.timeouts.Engine.Duration); err != nil {
+		return err
+	}
+	if r.store, err = openStore(r.options.Source.CacheDir); err != nil {
 		return err
 	}
 	r.clusters = cluster.NewManager(r.engine, r.options.Source.CacheDir)
 
 	stages := newGraph(ctx, r.record)
+	defer r.engine.Monitor(r.timeouts.Engine.Duration, stages.cancel)()
+	if err := r.checkMachine(stages.ctx); err != nil {
+		stages.cancel(err)
+		return err
+	}
 	r.images = newImageStages(stages, r.plan, r.options, r.engine, r.store)
 	ready := r.startSites(stages)
 	stages.start(func(ctx context.Context) error {
@@ -170,7 +188,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 		}
 		return r.runWaves(ctx, stages)
 	})
-	return stages.wait()
+	return r.blameMachine(ctx, stages.wait())
 }
 
 // Connect opens the engine and the layer store.
@@ -179,8 +197,12 @@ func Connect(ctx context.Context, cacheDir string) (*engine.Engine, *store.Store
 	if err != nil {
 		return nil, nil, err
 	}
-	layers, err := store.Open(filepath.Join(cacheDir, "store"))
+	layers, err := openStore(cacheDir)
 	return docker, layers, err
+}
+
+func openStore(cacheDir string) (*store.Store, error) {
+	return store.Open(filepath.Join(cacheDir, "store"))
 }
 
 // reportOnInterrupt writes a report the moment that ctx ends. Whoever interrupts us may not wait for
@@ -213,6 +235,9 @@ func (r *run) tearDown(ctx context.Context) ([]LiveCluster, error) {
 		leave = r.leaveAsGuest
 	}
 	live, err := leave(ctx)
+	if r.engine != nil && r.engine.Lost() != nil {
+		cachedir.KeepOwnTemp()
+	}
 	if r.store != nil {
 		_, trimErr := r.store.Trim(ctx, r.options.StoreLimit)
 		r.store.Release()

@@ -12,6 +12,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
 	"github.com/trainyard-ci/trainyard/harness/internal/cluster"
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/doctor"
 	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
@@ -30,6 +31,9 @@ type site struct {
 	kube     *kube.Client
 	podNodes []engine.Node
 	loader   *load.Loader
+	watch    *cluster.Watch
+	// death is set, once the stages have ended, if one of the nodes died.
+	death error
 	// dismissGuard is set for a cluster that must go when the process does.
 	dismissGuard func()
 
@@ -49,14 +53,21 @@ func (s *site) stageName(name string) string {
 // startSites starts all that the suites need, and returns the tasks to wait for.
 func (r *run) startSites(g *graph) []*task {
 	main := clusterName(r.plan.Workspace, r.options)
-	turn := g.start(func(ctx context.Context) error { return r.takeTurn(ctx, main) })
+	turn := g.start(func(ctx context.Context) error {
+		r.sweep(ctx)
+		return r.takeTurn(ctx, main)
+	})
 	for _, planned := range r.plan.Clusters {
 		s := &site{PlannedCluster: planned, name: siblingName(main, planned.Key), loads: map[string]*task{}}
 		s.up = g.start(func(ctx context.Context) error {
 			if err := waitAll(ctx, turn); err != nil {
 				return err
 			}
-			return r.bringUp(ctx, s)
+			if err := r.bringUp(ctx, s); err != nil {
+				return err
+			}
+			r.watchNodes(ctx, g, s)
+			return nil
 		})
 		r.sites = append(r.sites, s)
 	}
@@ -74,10 +85,16 @@ func (r *run) startSites(g *graph) []*task {
 }
 
 func (r *run) bringUp(ctx context.Context, s *site) (err error) {
-	timeouts := r.plan.Workspace.Config.Timeouts
-	spec := cluster.Spec{Name: s.name, NodeImage: s.NodeImage, Workers: s.Workers, Kind: s.kind, Timeout: timeouts.Cluster.Duration, Keep: r.options.Keep}
+	spec := cluster.Spec{
+		Name: s.name, NodeImage: s.NodeImage, Workers: s.Workers, Kind: s.kind, Keep: r.options.Keep,
+		Timeout: r.timeouts.Cluster.Duration, PullTimeout: r.timeouts.Build.Duration, CleanupTimeout: r.timeouts.Teardown.Duration,
+	}
 	takeAsItIs := r.options.MustExist && s.Key == config.MainCluster
-	if !takeAsItIs && spec.NodeImage == "" && !r.isAdopted(ctx, s) {
+	refusal := doctor.Cgroups(r.machine, s.needs()).Err()
+	if !takeAsItIs && (spec.NodeImage == "" || refusal != nil) && !r.isAdopted(ctx, s) {
+		if refusal != nil {
+			return refusal
+		}
 		if spec.NodeImage, err = r.images.node(s.Kubernetes).get(ctx); err != nil {
 			return err
 		}
@@ -87,7 +104,7 @@ func (r *run) bringUp(ctx context.Context, s *site) (err error) {
 			return err
 		}
 		if takeAsItIs {
-			s.cluster, err = r.clusters.Find(ctx, s.name)
+			s.cluster, err = r.find(ctx, s)
 		} else {
 			s.cluster, err = r.clusters.Ensure(ctx, spec)
 		}
@@ -98,18 +115,31 @@ func (r *run) bringUp(ctx context.Context, s *site) (err error) {
 			return err
 		}
 		markCached(stage, takeAsItIs || s.cluster.Reused || s.cluster.Adopted)
-		if s.kube, err = kube.Connect(s.cluster.Kubeconfig); err != nil {
-			return err
-		}
-		if s.cluster.Reused {
-			if err := specrun.RemoveLeftovers(ctx, s.kube); err != nil {
-				return err
-			}
-		}
-		s.podNodes, err = s.cluster.PodNodes(ctx)
-		s.loader = load.New(r.engine, s.podNodes, load.Options{Budget: r.options.DiskBudget, Stall: timeouts.Stall.Duration})
+		return within(ctx, r.timeouts.Cluster, "cluster", "preparing cluster "+s.name, func(ctx context.Context) error { return r.prepare(ctx, s) })
+	})
+}
+
+func (r *run) find(ctx context.Context, s *site) (found *cluster.Cluster, err error) {
+	err = within(ctx, r.timeouts.Cluster, "cluster", "finding cluster "+s.name, func(ctx context.Context) error {
+		found, err = r.clusters.Find(ctx, s.name)
 		return err
 	})
+	return found, err
+}
+
+// prepare makes a running cluster ready for images and components.
+func (r *run) prepare(ctx context.Context, s *site) (err error) {
+	if s.kube, err = kube.Connect(s.cluster.Kubeconfig); err != nil {
+		return err
+	}
+	if s.cluster.Reused {
+		if err := specrun.RemoveLeftovers(ctx, s.kube); err != nil {
+			return err
+		}
+	}
+	s.podNodes, err = s.cluster.PodNodes(ctx)
+	s.loader = load.New(r.engine, s.podNodes, load.Options{Budget: r.options.DiskBudget, Stall: r.timeouts.Stall.Duration})
+	return err
 }
 
 // isAdopted reports whether the user named a cluster that is somebody else's.
@@ -117,13 +147,13 @@ func (r *run) isAdopted(ctx context.Context, s *site) bool {
 	if r.options.Cluster == "" {
 		return false
 	}
-	found, err := r.clusters.Find(ctx, s.name)
+	found, err := r.find(ctx, s)
 	return err == nil && found.Adopted
 }
 
 // takeTurn keeps two runs from replacing each other's controllers. The main cluster's turn covers
 // the others, so that no two runs can each hold what the other waits for.
-func (r *run) takeTurn(ctx context.Context, main string) (err error) {
+func (r *run) takeTurn(ctx context.Context, main string) error {
 	if !r.options.Keep && r.options.Cluster == "" {
 		return nil
 	}
@@ -131,8 +161,10 @@ func (r *run) takeTurn(ctx context.Context, main string) (err error) {
 		r.record.observer.StageNote("cluster/"+config.MainCluster, "waiting for another run on cluster "+main)
 	})
 	defer notice.Stop()
-	r.endTurn, err = cachedir.Lock(ctx, filepath.Join(r.options.Source.CacheDir, "turns", url.PathEscape(main)))
-	return err
+	return within(ctx, r.timeouts.Turn, "turn", "waiting for another run on cluster "+main, func(ctx context.Context) (err error) {
+		r.endTurn, err = cachedir.Lock(ctx, filepath.Join(r.options.Source.CacheDir, "turns", url.PathEscape(main)))
+		return err
+	})
 }
 
 // load returns the task that puts an image on the site's nodes, starting it if need be.

@@ -5,32 +5,38 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/cluster"
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/engine"
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 	"github.com/trainyard-ci/trainyard/harness/internal/source"
 )
 
-const teardownLimit = 2 * time.Minute
-
 // closeSites deletes the clusters that are not kept, and returns the others.
 func (r *run) closeSites(ctx context.Context) ([]LiveCluster, error) {
-	ctx, cancel := context.WithTimeout(ctx, teardownLimit)
-	defer cancel()
 	if r.endTurn != nil {
 		defer r.endTurn()
 	}
+	if len(r.sites) == 0 {
+		return nil, nil
+	}
+	defer r.engine.Monitor(r.timeouts.Engine.Duration, func(error) {})()
+	ctx, cancel := r.engine.CleanupContext(ctx, r.timeouts.Teardown.Duration)
+	defer cancel()
+	lost := r.engine.Lost() != nil
 	var live []LiveCluster
 	var closing errgroup.Group
 	for _, s := range r.sites {
 		switch {
 		case s.cluster == nil:
 		case s.cluster.Adopted || s.cluster.Kept:
+			if lost || s.death != nil {
+				continue
+			}
 			live = append(live, LiveCluster{Name: s.name, Kubeconfig: s.cluster.Kubeconfig})
 			if !s.cluster.Adopted && len(s.loads) > 0 {
 				closing.Go(func() error { return s.loader.DropSuperseded(ctx, slices.Collect(maps.Keys(s.loads))...) })
@@ -38,6 +44,9 @@ func (r *run) closeSites(ctx context.Context) ([]LiveCluster, error) {
 		default:
 			closing.Go(func() error {
 				return r.record.stage(ctx, "teardown/"+s.Key, func(ctx context.Context, _ *report.Stage) error {
+					if lost {
+						return fault.Machine("cluster %s is left, since the engine is out of reach", s.name)
+					}
 					return r.clusters.Delete(ctx, s.name)
 				})
 			})
@@ -57,7 +66,8 @@ func Down(ctx context.Context, options Options) ([]string, error) {
 	} else if main == "" {
 		return nil, err
 	}
-	docker, err := engine.Connect(ctx)
+	timeouts := timeoutsOf(options.Source)
+	docker, err := engine.ConnectWithin(ctx, timeouts.Engine.Duration)
 	if err != nil {
 		return nil, err
 	}
@@ -66,14 +76,16 @@ func Down(ctx context.Context, options Options) ([]string, error) {
 	var failures []error
 	for _, key := range keys {
 		name := siblingName(main, key)
-		if _, err := clusters.Find(ctx, name); errors.Is(err, cluster.ErrNotFound) {
-			continue
-		}
-		if err := clusters.Delete(ctx, name); err != nil {
-			failures = append(failures, err)
-		} else {
-			deleted = append(deleted, name)
-		}
+		failures = append(failures, within(ctx, timeouts.Teardown, "teardown", "deleting cluster "+name, func(ctx context.Context) error {
+			_, err := clusters.Find(ctx, name)
+			if errors.Is(err, cluster.ErrNotFound) {
+				return nil
+			}
+			if err = clusters.Delete(ctx, name); err == nil {
+				deleted = append(deleted, name)
+			}
+			return err
+		}))
 	}
 	return deleted, errors.Join(failures...)
 }

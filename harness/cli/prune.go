@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/pipeline"
+	"github.com/trainyard-ci/trainyard/harness/internal/prune"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+)
+
+func newPruneCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "prune",
+		Short: "Remove what killed runs have left, and optionally the caches",
+		Long: `Remove what killed runs have left, and optionally the caches.
+
+It never removes a kept cluster, what a live run uses, or what is not ours.`,
+		Example: "  e2e-runner prune\n  e2e-runner prune --all --dry-run",
+		Args:    cobra.NoArgs,
+	}
+	var options prune.Options
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only list what would be removed")
+	cmd.Flags().BoolVar(&options.Caches, "caches", false, "also empty the caches")
+	cmd.Flags().BoolVar(&options.All, "all", false, "also remove the caches, the reports in the cache folder, and our images in Docker")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if options.CacheDir, err = cachedir.Root(); err != nil {
+			return err
+		}
+		request := source.Request{Profiles: a.program.Profiles, DefaultProfile: a.program.DefaultProfile}
+		request.WorkDir, _ = os.Getwd() // It serves only to find the timeouts.
+		result, err := pipeline.Prune(cmd.Context(), request, options)
+		return errors.Join(err, a.print(result, describePruned(result)))
+	}
+	return cmd
+}
+
+func describePruned(result prune.Result) string {
+	verb := "removed"
+	if result.DryRun {
+		verb = "would remove"
+	}
+	var text strings.Builder
+	for _, item := range result.Removed {
+		fmt.Fprintf(&text, "%s %s %s", verb, item.Kind, report.Printable(item.Name))
+		if item.Bytes > 0 {
+			fmt.Fprintf(&text, " (%s)", units.HumanSizeWithPrecision(float64(item.Bytes), 3))
+		}
+		text.WriteString("\n")
+	}
+	if result.InUse {
+		text.WriteString("a run is going on, so of the caches, reports and images only unused layers can go\n")
+	}
+	return cmp.Or(text.String(), "nothing to remove\n")
+}

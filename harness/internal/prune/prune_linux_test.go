@@ -1,0 +1,112 @@
+package prune_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/random"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/engine/enginetest"
+	"github.com/trainyard-ci/trainyard/harness/internal/prune"
+	"github.com/trainyard-ci/trainyard/harness/internal/store"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// folderWith returns a folder with these files, which is the temporary folder too.
+func folderWith(t *testing.T, files ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	for _, file := range files {
+		check(t, errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(dir, file)), 0o755), os.WriteFile(filepath.Join(dir, file), []byte("x"), 0o644)))
+	}
+	return dir
+}
+
+// expect checks that a dry run and then a real one name the same things, and that a third finds none.
+func expect(t *testing.T, options prune.Options, inUse bool, want ...string) {
+	t.Helper()
+	for i, want := range [][]string{want, want, nil} {
+		options.DryRun = i == 0
+		result, err := prune.Run(t.Context(), options)
+		check(t, err)
+		var got []string
+		for _, item := range result.Removed {
+			got = append(got, strings.TrimPrefix(item.Name, options.CacheDir+"/"))
+		}
+		if diff := cmp.Diff(want, got); diff != "" || result.InUse != inUse {
+			t.Errorf("run %d: in use is %t, and removed (-want +got):\n%s", i, result.InUse, diff)
+		}
+	}
+}
+
+func TestOnlyDeadDraftsGo(t *testing.T) {
+	dir := folderWith(t, "modules/dead.draft/go.mod", "modules/live.draft/go.mod", "modules/whole/go.mod", "store/drafts/1",
+		"binaries/a.scratch/b", "binaries/a", "cherry-pick/0/tree/a", "trainyard-run-1-2/sub/a", "trainyard-run-notes/a")
+	check(t, os.Chmod(filepath.Join(dir, "trainyard-run-1-2/sub"), 0o555))
+	unlock, err := cachedir.Lock(t.Context(), filepath.Join(dir, "modules/live"))
+	check(t, err)
+	defer unlock()
+	release, err := cachedir.Use(t.Context(), dir)
+	check(t, err)
+	expect(t, prune.Options{CacheDir: dir}, false, "trainyard-run-1-2", "store/drafts/1", "modules/dead.draft")
+	release()
+	expect(t, prune.Options{CacheDir: dir}, false, "cherry-pick/0", "binaries/a.scratch")
+}
+
+func TestCachesGoOnlyAsFarAsLiveRunsAllow(t *testing.T) {
+	dir := folderWith(t, "modules/a/go.mod", "binaries/a", "artifacts/1/report.json", "clusters/kept/record.json", "notes/mine")
+	image := func(key string) *store.Store {
+		layers, err := store.Open(filepath.Join(dir, "store"))
+		check(t, err)
+		_, _, err = layers.Ensure(t.Context(), key, func(context.Context) (v1.Image, error) { return random.Image(100, 1) })
+		check(t, err)
+		return layers
+	}
+	image("old").Release()
+	live := image("in use")
+	release, err := cachedir.Use(t.Context(), dir)
+	check(t, err)
+	expect(t, prune.Options{CacheDir: dir, All: true}, true, "store")
+	if _, cached, err := live.Ensure(t.Context(), "in use", nil); !cached || err != nil {
+		t.Errorf("the live run lost its image: %v", err)
+	}
+	live.Release()
+	release()
+	expect(t, prune.Options{CacheDir: dir, Caches: true}, false, "store", "binaries", "modules")
+	expect(t, prune.Options{CacheDir: dir, All: true}, false, "artifacts")
+	for _, file := range []string{"clusters/kept/record.json", "notes/mine"} {
+		_, err := os.Stat(filepath.Join(dir, file))
+		check(t, err)
+	}
+}
+
+func TestAllRemovesOnlyOurNames(t *testing.T) {
+	docker := enginetest.Start(t, false)
+	image, err := random.Image(100, 1)
+	check(t, err)
+	others := []string{"example/mine:1", "trainyard.local/temporary-1:live"}
+	check(t, docker.Put(t.Context(), image, append(others, "trainyard.local/node:v1", "trainyard.local/operator/controller:a")...))
+	options := prune.Options{CacheDir: folderWith(t), Engine: docker.Engine, Caches: true}
+	expect(t, options, false)
+	options.All = true
+	expect(t, options, false, "trainyard.local/node:v1", "trainyard.local/operator/controller:a")
+	left, _, err := docker.Inspect(t.Context(), others[0])
+	check(t, err)
+	if diff := cmp.Diff(others, left.Tags); diff != "" {
+		t.Errorf("names left (-want +got):\n%s", diff)
+	}
+}
