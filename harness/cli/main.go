@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,7 +29,7 @@ const exitInterrupted = 130
 // Program is what a build of the runner has compiled in.
 type Program struct {
 	Suites []testenv.Suite
-	// Profiles holds NAME.yaml for each built-in profile, and the files that they refer to.
+	// Profiles holds NAME.yaml for each built-in profile, and the files that they refer to. It may be nil.
 	Profiles fs.FS
 	// DefaultProfile is tested when nothing names or suggests another.
 	DefaultProfile string
@@ -67,6 +68,9 @@ func Main(program Program) int {
 		defer reap()
 	}
 
+	if program.Profiles == nil {
+		program.Profiles = embed.FS{}
+	}
 	a := &app{program: program, stdout: os.Stdout, display: display.New(os.Stderr)}
 	defer a.display.Close()
 	code := a.execute(ctx)
