@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/distribution/reference"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
@@ -50,9 +51,12 @@ func startContainers(ctx context.Context, nodes []engine.Node) error {
 	return err
 }
 
-func removeContainers(ctx context.Context, nodes []engine.Node) error {
-	_, err := onContainers(ctx, nodes, "rm", "--force", "--volumes")
-	return err
+func (m *Manager) removeContainers(ctx context.Context, nodes []engine.Node) error {
+	var removals errgroup.Group
+	for _, node := range nodes {
+		removals.Go(func() error { return m.engine.RemoveContainer(ctx, node.ID) })
+	}
+	return removals.Wait()
 }
 
 func startTimes(ctx context.Context, nodes []engine.Node) (string, error) {

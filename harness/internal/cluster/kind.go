@@ -146,7 +146,7 @@ func (m *Manager) removeMarked(ctx context.Context, s *state, removed map[string
 	if !allBear(nodes, s.mark) {
 		return
 	}
-	_ = removeContainers(ctx, nodes)
+	_ = m.removeContainers(ctx, nodes)
 	for _, node := range nodes {
 		removed[node.ID] = true
 	}

@@ -136,7 +136,7 @@ func (m *Manager) removeOurs(ctx context.Context, s *state) (err error) {
 
 // remove deletes the record last, so that what a failure leaves is still ours.
 func (m *Manager) remove(ctx context.Context, s *state) error {
-	if err := removeContainers(ctx, s.nodes); err != nil {
+	if err := m.removeContainers(ctx, s.nodes); err != nil {
 		return err
 	}
 	s.nodes = nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
@@ -25,6 +26,8 @@ const (
 	temporaryPrefix = localRegistry + "temporary-"
 	// helperLabel holds the ID of the process that a helper container works for.
 	helperLabel = localRegistry + "helper"
+
+	removalPollInterval = 100 * time.Millisecond
 )
 
 // TemporaryRepository names the images that a process needs only while it lives.
@@ -92,12 +95,18 @@ func (e *Engine) Helpers(ctx context.Context, pid int) (ids []string, err error)
 	return ids, nil
 }
 
-// RemoveContainer removes a container and its unnamed volumes. One that is absent is no error.
+// RemoveContainer removes a container and its unnamed volumes. One that is absent is no error, and
+// one that somebody else is removing is waited for.
 func (e *Engine) RemoveContainer(ctx context.Context, id string) error {
-	if err := e.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true}); err != nil && !errdefs.IsNotFound(err) {
-		return failed(ctx, err, "remove container "+id)
+	for {
+		err := e.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+		switch {
+		case err == nil || errdefs.IsNotFound(err):
+			return nil
+		case !errdefs.IsConflict(err) || !strings.Contains(err.Error(), "already in progress") || !pause(ctx, removalPollInterval):
+			return failed(ctx, err, "remove container "+id)
+		}
 	}
-	return nil
 }
 
 // UnusedImages lists the names of the images that we have put in the engine for good, and that no
