@@ -6,7 +6,7 @@ RUNNER := bin/e2e-runner
 # Packages take turns, since their cluster tests want the whole machine. go vet is part of make lint.
 GO_TEST := E2E_OFFLINE=1 go test -p 1 -count=1 -vet=off -ldflags='-s -w'
 
-.PHONY: e2e e2e-all test lint bench cherry-pick release build engine offline-tools browser
+.PHONY: e2e e2e-all test lint bench soak cherry-pick release build engine offline-tools browser
 
 e2e: build engine ## Test Kubeflow Trainer on a new cluster. ARGS go to e2e-runner run.
 	@scripts/ensure-offline-tools.sh --if-offline $(ARGS)
@@ -25,6 +25,9 @@ lint:
 
 bench: build engine offline-tools ## Compare with kind load. ARGS go to the benchmark.
 	E2E_OFFLINE=1 go run ./harness/bench $(ARGS)
+
+soak: build engine offline-tools ## Run 25 times, and fail if anything piles up. ARGS go to harness/soak.
+	E2E_OFFLINE=1 go run ./harness/soak $(ARGS)
 
 cherry-pick: build engine ## Validate REV on each branch in ONTO.
 	@scripts/ensure-offline-tools.sh --if-offline $(ARGS)
