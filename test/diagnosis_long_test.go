@@ -29,14 +29,15 @@ func TestFaultsOfAnOperatorAreDiagnosed(t *testing.T) {
 		// message starts that of a failed spec. It is "" if no spec gets to run.
 		message string
 	}{
+		// This comes first, since a failed command leaves Tasks, which would set the panic off during the deploy.
+		{"a panic that ends the controller, under a command", controllerFile, reconcile, "\tgo panic(\"planted\")\n" + reconcile, []string{"tasks"},
+			finding{"crashes with exit code 2: panic: planted", "controller/task.go:", ""}, "go was stopped"},
 		{"a missing verb", role, "[list, watch, create]", "[list, watch]", compiled, noCreate, inSpec},
 		{"a missing verb, under a command", role, "[list, watch, create]", "[list, watch]", []string{"tasks"}, noCreate, "waiting for Task"},
 		{"a missing verb at the start", role, "verbs: [update]\n---", "verbs: [get]\n---", compiled,
 			finding{"lacks the right to update validatingwebhookconfigurations", "is forbidden", "ClusterRole"}, ""},
 		{"a panic that is recovered", controllerFile, reconcile, "\tvar seen map[string]bool\n\tseen[task.Name] = true\n" + reconcile, compiled,
 			finding{"panics while it reconciles: assignment to entry in nil map", "controller/task.go:", ""}, inSpec},
-		{"a panic that ends the controller, under a command", controllerFile, reconcile, "\tgo panic(\"planted\")\n" + reconcile, []string{"tasks"},
-			finding{"crashes with exit code 2: panic: planted", "controller/task.go:", ""}, "go was stopped"},
 		{"a webhook that does not answer", "config/webhook/webhook.yaml", "targetPort: webhook", "targetPort: 9444", compiled,
 			finding{"webhook validate.tasks.example.com does not answer", "leads to port 9444 of pod task-controller-", "target port"}, ""},
 		{"a certificate for another name", "internal/webhook/server.go", `serviceName + "."`, `"other."`, compiled,

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -78,6 +79,16 @@ func TestPodQuotesThePreviousContainer(t *testing.T) {
 
 	pod.DeletionTimestamp = &pod.CreationTimestamp
 	verdict{}.check(t, Pod(t.Context(), serveNamespace(t, pod), pod))
+}
+
+func TestAControllerThatRunsAgainIsBlamedOnlyForAPanicDuringTheTest(t *testing.T) {
+	pod := crashedPod(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
+	pod.Status.ContainerStatuses[0].LastTerminationState.Terminated.FinishedAt = pod.CreationTimestamp
+	scene := Scene{Client: serveNamespace(t, pod), Controllers: []string{"system"}, Since: pod.CreationTimestamp.Add(-time.Minute)}
+	verdict{fault.BlameChange, "pod system/manager-0 crashes", "panic: planted"}.check(t, scene.Explain(t.Context(), ""))
+
+	scene.Since = pod.CreationTimestamp.Add(time.Minute)
+	verdict{}.check(t, scene.Explain(t.Context(), ""))
 }
 
 func TestDump(t *testing.T) {
