@@ -23,7 +23,7 @@ var (
 	engineDisk = measure{"Engine MB", 1, 1}
 	nodeImages = measure{"Node images", 0, 0}
 	nodeLayers = measure{"Node containerd MB", 1, 5}
-	// etcd's history and the logs rise until they are compacted or rotated, which takes longer than a soak.
+	// etcd's history and the logs rise until they are compacted or rotated, which a soak is too short to show.
 	nodeState  = measure{"Node etcd and logs MB", 1, 25}
 	cacheDisk  = measure{"Cache MB", 1, 1}
 	cacheFiles = measure{"Cache files", 0, 0}
