@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 
 // notRepeated are the flags that choose specs or say what to do with their results.
 var notRepeated = []string{"keep", "focus", "label-filter", "procs", "retries", "repeat", "shard", "durations", "artifacts", "output", "cover", "base"}
+
+var secretValue = regexp.MustCompile(`(?i)((?:password|secret|token|credential|key)[^=,.]*=)[^,]*`)
 
 // invocation returns the command line that sets up the same run, with the flags that came from the
 // environment spelled out.
@@ -39,6 +42,10 @@ func invocation(cmd *cobra.Command, options pipeline.Options) []string {
 			values = repeatable.GetSlice()
 		}
 		for _, value := range values {
+			// A chart's values may hold passwords, and the command goes into the reports.
+			if flag.Name == "set" {
+				value = secretValue.ReplaceAllString(value, "${1}...")
+			}
 			word := "--" + flag.Name + "=" + value
 			if flag.Value.Type() == "bool" {
 				word = strings.TrimSuffix(word, "=true")

@@ -97,7 +97,7 @@ func (c *Cluster) Restart(ctx context.Context, namespace, deployment string) {
 	if !ginkgo.CurrentSpecReport().IsSerial {
 		ginkgo.Fail("a spec that restarts a controller must be Serial")
 	}
-	if err := deploy.Restart(ctx, c.kube, namespace, deployment, session.Current().Timeouts.Deploy.Duration); err != nil {
+	if err := deploy.Restart(patient(ctx), c.kube, namespace, deployment, session.Current().Timeouts.Deploy.Duration); err != nil {
 		ginkgo.Fail(fmt.Sprintf("cannot restart %s/%s: %s", namespace, deployment, explain(err)))
 	}
 }

@@ -78,7 +78,7 @@ func (n *Namespace) saveEvidence(ctx context.Context) {
 		return
 	}
 	if spec := ginkgo.CurrentSpecReport(); !session.IsDiagnosed(spec) {
-		session.Diagnose(n.Cluster.scene(ctx, n.created, n.Name).Explain(ctx, spec.Failure.Message))
+		session.Diagnose(n.Cluster.scene(ctx, n.created, n.Name).Explain(patient(ctx), spec.Failure.Message))
 	}
 	namespaces, captured := []string{n.Name}, filepath.Join(session.Current().Captured, n.Cluster.Name)
 	var err error

@@ -58,7 +58,7 @@ func (c *Cluster) TryInstall(ctx context.Context, install Install) error {
 	ginkgo.GinkgoHelper()
 	manifests, err := deploy.Render(ctx, install.request(installsFor(install.Component)))
 	if err == nil {
-		_, err = deploy.Install(ctx, c.kube, manifests, session.Current().Timeouts.Deploy.Duration)
+		_, err = deploy.Install(patient(ctx), c.kube, manifests, session.Current().Timeouts.Deploy.Duration)
 	}
 	if err != nil {
 		return errors.New(explain(err))

@@ -42,7 +42,7 @@ func (c *Cluster) wait(ctx context.Context, what string, done func() bool, show 
 		}
 		if time.Since(diagnosed) > diagnoseInterval {
 			diagnosed = time.Now()
-			if hopeless = c.scene(ctx, since, namespaces...).Certain(ctx); hopeless != nil {
+			if hopeless = c.scene(ctx, since, namespaces...).Certain(patient(ctx)); hopeless != nil {
 				return false, hopeless
 			}
 		}
@@ -63,6 +63,10 @@ func (c *Cluster) wait(ctx context.Context, what string, done func() bool, show 
 		message += "\n" + asYAML(object)
 	}
 	ginkgo.Fail(message)
+}
+
+func patient(ctx context.Context) context.Context {
+	return diagnose.WithPatience(ctx, session.Current().Timeouts.Patience)
 }
 
 // scene is the given namespaces, with those of the controllers under test.

@@ -33,7 +33,7 @@ func compareSpecs(picked, baseline Run, pickedStopped, baselineStopped bool) (j 
 		switch {
 		case newFailure, before != notRun && after > before:
 			j.Regressed = append(j.Regressed, change)
-		case after > fine:
+		case after > fine, after == fine && before > fine && change.After == report.SpecFlaky:
 			j.Remaining = append(j.Remaining, change)
 		case after == fine && before > fine:
 			j.Fixed = append(j.Fixed, change)

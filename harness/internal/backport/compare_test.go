@@ -57,6 +57,7 @@ func TestCompare(t *testing.T) {
 		{"a=failed b=passed c=failed", "a=passed b=failed c=failed", Regressed, "-b +a =c"},
 		{"a=failed a=passed", "a=failed a=failed", Regressed, "-a =a"},
 		{"a=failed b=passed test/s!", "a=failed b=passed test/s!", BranchBroken, "=a"},
+		{"a=failed b=failed", "a=flaky b=failed", BranchBroken, "=a =b"},
 		{"a=failed b=failed", "a=failed b=skipped", BranchBroken, "=a ?b"},
 		{"a=failed b=failed test/s!", "a=passed b=failed test/s!", Validated, "+a =b"},
 		{"a=known-gap", "a=known-gap new=known-gap", Validated, "=a =new"},

@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,6 +14,18 @@ import (
 )
 
 var twoNodes = []engine.Node{{ID: "a"}, {ID: "b"}}
+
+func TestSweepLeavesAFolderThatIsNotOurs(t *testing.T) {
+	cache := t.TempDir()
+	file := filepath.Join(cache, "clusters", "prod", "flux.yaml")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, nil, 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	_, err := NewManager(nil, cache).Sweep(t.Context(), false)
+	if _, lost := os.Stat(file); err != nil || lost != nil {
+		t.Error(err, lost)
+	}
+}
 
 func TestOwnershipNeedsEveryContainerID(t *testing.T) {
 	for _, test := range []struct {

@@ -45,7 +45,10 @@ func (m *Manager) sweepOne(ctx context.Context, name string, dryRun bool) (aband
 		if _, err := os.Stat(s.home.kubeconfig()); err == nil || dryRun {
 			return false, nil
 		}
-		return false, os.RemoveAll(string(s.home))
+		// A folder with anything else in it may be the user's.
+		_ = os.Remove(s.home.inUse())
+		_ = os.Remove(string(s.home))
+		return false, nil
 	}
 	// The record of a cluster on another engine is all that shows it to be ours.
 	if machine, err := m.engine.Machine(ctx); err != nil || s.record.Engine != "" && s.record.Engine != machine.ID {

@@ -106,6 +106,8 @@ type Timeouts struct {
 	// Wait limits one wait inside a spec.
 	Wait  Duration `json:"wait,omitzero"`
 	Suite Duration `json:"suite,omitzero"`
+	// Patience is how long a sign of failure, such as a refused request, may last before a wait gives up.
+	Patience Duration `json:"patience,omitzero"`
 	// Engine is how long the Docker engine may take to show that it is alive.
 	Engine Duration `json:"engine,omitzero"`
 	// Turn limits the wait for another run on the same cluster.

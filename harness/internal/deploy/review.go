@@ -7,17 +7,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
-
-// handlerPatience is how long a ready server may go on not knowing a webhook's path.
-const handlerPatience = 15 * time.Second
 
 // Reviews of nothing. A webhook will object to them, and that is an answer.
 const (
@@ -61,9 +58,9 @@ func (h webhook) call(ctx context.Context, c *kube.Client) []obstacle {
 			return nil
 		}
 		silent.status = fmt.Sprintf("Service %s/%s does not serve %s", service.Namespace, service.Name, path)
-		silent.patience = handlerPatience
+		silent.patience = diagnose.Patience(ctx)
 	case code == http.StatusNotFound:
-		silent.status, silent.patience = err.Error(), handlerPatience
+		silent.status, silent.patience = err.Error(), diagnose.Patience(ctx)
 	default:
 		silent.status = err.Error()
 	}

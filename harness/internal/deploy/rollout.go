@@ -89,13 +89,22 @@ func (r *rollout) finish(ctx context.Context) error {
 			return obstacles, err
 		}
 		examined = time.Now()
-		for _, w := range r.workloads {
-			if found := diagnose.Stuck(ctx, r.client, w.pods, began); found != nil {
-				return nil, found
-			}
+		if found := diagnose.Stuck(ctx, r.client, r.suspects(), began); found != nil {
+			return nil, found
 		}
 		return obstacles, err
 	})
+}
+
+// suspects returns the pods that are late. If none is, any of them may be why a webhook or a leader is missing.
+func (r *rollout) suspects() (pods []*corev1.Pod) {
+	for _, w := range r.workloads {
+		pods = append(pods, w.pods...)
+	}
+	if late := slices.DeleteFunc(slices.Clone(pods), isReady); len(late) > 0 {
+		return late
+	}
+	return pods
 }
 
 // advance does what can be done now, and returns what is still in the way.

@@ -14,9 +14,6 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
 
-// Persistence is how long a running controller must keep complaining before a wait gives up on it.
-const Persistence = 15 * time.Second
-
 const longestEvidenceLine = 2000
 
 var (
@@ -86,9 +83,9 @@ func topicOf(line string) about {
 
 // persists says that the complaint is old and still recurs. A controller doubles its delay after
 // each failure, so the latest one lies in the second half of the time since the first.
-func (c *complaint) persists(now time.Time) bool {
+func (c *complaint) persists(now time.Time, patience time.Duration) bool {
 	age := now.Sub(c.first)
-	return c.count >= 3 && age >= Persistence && c.last.Sub(c.first) >= age/3
+	return c.count >= 3 && age >= patience && c.last.Sub(c.first) >= age/3
 }
 
 // blocks says that a controller cannot do its work in spite of the complaint. It lists again if it
@@ -128,17 +125,17 @@ func complaintsOf(ctx context.Context, cluster *kube.Client, pods []*corev1.Pod,
 }
 
 // Stuck returns a fault if a controller that runs has been denied the same right, or has had the
-// same panic, for Persistence since the given time.
+// same panic, for its Patience since the given time.
 func Stuck(ctx context.Context, cluster *kube.Client, pods []*corev1.Pod, since time.Time) *fault.Error {
 	return stuck(ctx, cluster, pods, since, func(about, string) bool { return true })
 }
 
 func stuck(ctx context.Context, cluster *kube.Client, pods []*corev1.Pod, since time.Time, relevant func(about, string) bool) *fault.Error {
-	if time.Since(since) < Persistence {
+	if time.Since(since) < Patience(ctx) {
 		return nil
 	}
 	for _, c := range complaintsOf(ctx, cluster, pods, since, relevant) {
-		if c.blocks() && c.persists(time.Now()) {
+		if c.blocks() && c.persists(time.Now(), Patience(ctx)) {
 			if found := c.fault(ctx, cluster); found != nil {
 				return found
 			}

@@ -35,7 +35,7 @@ func TestOnlyALastingComplaintThatBlocksIsCertain(t *testing.T) {
 			log += now.Add(-time.Duration(ago)*time.Second).Format(time.RFC3339Nano) + " " + c.line + "\n"
 		}
 		found := complaintsIn(log, container{}, func(about, string) bool { return true })
-		if len(found) != 1 || (found[0].blocks() && found[0].persists(now)) != c.want {
+		if len(found) != 1 || (found[0].blocks() && found[0].persists(now, 15*time.Second)) != c.want {
 			t.Errorf("%s: got %+v, want certain to be %t", name, found, c.want)
 		}
 	}
@@ -60,6 +60,7 @@ func TestAFailedRankHangsOnlyIfNothingIsDoneAboutIt(t *testing.T) {
 		"the peer waits":          {ago(30), func(*corev1.Pod) {}, true},
 		"it has only just ended":  {ago(5), func(*corev1.Pod) {}, false},
 		"the peer is being ended": {ago(30), func(peer *corev1.Pod) { peer.DeletionTimestamp = new(ago(1)) }, false},
+		"a Job is backing off":    {ago(20), func(*corev1.Pod) {}, false},
 		"it has been replaced":    {ago(30), func(peer *corev1.Pod) { peer.CreationTimestamp = ago(20) }, false},
 		"it is another job's":     {ago(30), func(peer *corev1.Pod) { peer.Spec.Subdomain = "other" }, false},
 	} {
@@ -74,7 +75,7 @@ func TestAFailedRankHangsOnlyIfNothingIsDoneAboutIt(t *testing.T) {
 		state := exited(1, "Error")
 		state.Terminated.FinishedAt = c.failed
 		pods[1].Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{State: state}}}
-		if got := failures(pods)[0].hangs(pods, now); got != c.want {
+		if got := failures(pods)[0].hangs(pods, now, 15*time.Second); got != c.want {
 			t.Errorf("%s: hangs is %t", name, got)
 		}
 	}

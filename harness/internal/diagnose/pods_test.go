@@ -71,7 +71,7 @@ func TestCannotStart(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c.reason, " ", c.message, " ", c.age), func(t *testing.T) {
 			subject := container{managerPod(c.image), corev1.ContainerStatus{Name: "manager", State: waiting(c.reason, c.message)}}
-			c.want.check(t, subject.cannotStart(subject.pod.CreationTimestamp.Add(c.age)))
+			c.want.check(t, subject.cannotStart(subject.pod.CreationTimestamp.Add(c.age), 20*time.Second))
 		})
 	}
 }

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// hangLimit is how long a job's controller may take to replace a failed pod or to end its peers.
-	hangLimit      = 20 * time.Second
-	tracebackStart = "Traceback (most recent call last):"
-	tracebackLines = 40
+	// A Job waits this long before it replaces a failed pod, and twice as long each further time.
+	firstBackOff, longestBackOff = 10 * time.Second, 10 * time.Minute
+	tracebackStart               = "Traceback (most recent call last):"
+	tracebackLines               = 40
 )
 
 // failure is a container of a job that has ended badly.
@@ -64,12 +64,18 @@ func (f failure) waiting(pods []*corev1.Pod) (names []string, replaced bool) {
 }
 
 // hangs says that the failure is for good, and that its peers go on waiting all the same.
-func (f failure) hangs(pods []*corev1.Pod, now time.Time) bool {
+func (f failure) hangs(pods []*corev1.Pod, now time.Time, patience time.Duration) bool {
 	names, replaced := f.waiting(pods)
 	if f.pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure {
 		return len(names) > 0 && f.status.RestartCount >= 3
 	}
-	return len(names) > 0 && !replaced && now.Sub(f.exit.FinishedAt.Time) >= hangLimit
+	backOff := firstBackOff
+	for _, pod := range pods {
+		if arePeers(f.pod, pod) && pod.Status.Phase == corev1.PodFailed {
+			backOff = min(2*backOff, longestBackOff)
+		}
+	}
+	return len(names) > 0 && !replaced && now.Sub(f.exit.FinishedAt.Time) >= backOff+patience
 }
 
 // fault returns nil for a failure with no traceback and no peer that waits, which a test may have meant.

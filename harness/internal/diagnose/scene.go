@@ -32,11 +32,11 @@ func (s Scene) Certain(ctx context.Context) *fault.Error {
 		return found
 	}
 	for _, f := range failures(workloads) {
-		if f.hangs(workloads, time.Now()) {
+		if f.hangs(workloads, time.Now(), Patience(ctx)) {
 			return f.fault(ctx, s.Client, workloads)
 		}
 	}
-	return stuck(ctx, s.Client, controllers, s.Since, s.concerns)
+	return stuck(ctx, s.Client, controllers, s.Since, func(_ about, line string) bool { return s.mentionsWorkloads(line) })
 }
 
 // Explain returns the likeliest cause of a failure that the message reports. Causes come before
@@ -53,7 +53,7 @@ func (s Scene) Explain(ctx context.Context, message string) *fault.Error {
 		},
 		func() *fault.Error {
 			return firstOf(complaintsOf(ctx, s.Client, controllers, s.Since, s.concerns), func(c *complaint) *fault.Error {
-				if !c.blocks() && (c.webhook == "" || !c.persists(time.Now())) {
+				if !c.blocks() && (c.webhook == "" || !c.persists(time.Now(), Patience(ctx))) {
 					return nil
 				}
 				return c.fault(ctx, s.Client)
@@ -87,8 +87,11 @@ func (s Scene) pods(ctx context.Context) (controllers, workloads []*corev1.Pod) 
 
 // concerns says that a controller's complaint is about this test, or keeps it from starting at all.
 func (s Scene) concerns(topic about, line string) bool {
-	return topic.denial.verb == "list" && topic.denial.namespace == "" ||
-		slices.ContainsFunc(s.Workloads, func(namespace string) bool { return strings.Contains(line, namespace) })
+	return topic.denial.verb == "list" && topic.denial.namespace == "" || s.mentionsWorkloads(line)
+}
+
+func (s Scene) mentionsWorkloads(line string) bool {
+	return slices.ContainsFunc(s.Workloads, func(namespace string) bool { return strings.Contains(line, namespace) })
 }
 
 func (s Scene) broken(ctx context.Context, pods []*corev1.Pod) *fault.Error {

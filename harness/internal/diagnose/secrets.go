@@ -100,18 +100,22 @@ func (s *Secrets) Scrub(text string) string {
 	return credential.ReplaceAllString(replacer.Replace(text), "${1}"+omitted)
 }
 
-// ScrubFiles rewrites the files under dir that have been written since a time and hold a secret.
-func (s *Secrets) ScrubFiles(dir string, since time.Time) error {
-	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
+// ScrubFiles rewrites the files under dir that have been written since a time. One that cannot be
+// rewritten, as on a full disk, is removed.
+func (s *Secrets) ScrubFiles(dir string, since time.Time) (failures error) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			// A file's time comes from a coarser clock.
+			if info, statErr := entry.Info(); statErr == nil && info.ModTime().After(since.Add(-2*time.Second)) {
+				if err = s.scrubFile(path); err != nil {
+					err = errors.Join(err, os.Remove(path))
+				}
+			}
 		}
-		// A file's time comes from a coarser clock.
-		if info, err := entry.Info(); err != nil || info.ModTime().Before(since.Add(-2*time.Second)) {
-			return err
-		}
-		return s.scrubFile(path)
+		failures = errors.Join(failures, err)
+		return nil
 	})
+	return failures
 }
 
 func (s *Secrets) scrubFile(path string) error {

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// setupGrace is how long a pod may lack something that another controller could still provide.
-	setupGrace = 20 * time.Second
 	// localRegistry starts the names of the images that we build. Nothing serves them.
 	localRegistry = "trainyard.local/"
 	listImageFix  = "List the image in the config, under the component or suite that uses it."
@@ -30,14 +28,15 @@ var (
 	runtimeBusy = regexp.MustCompile(`deadline exceeded|is reserved for`)
 )
 
-// cannotStart reports a container that the kubelet will never get to run.
-func (c container) cannotStart(now time.Time) *fault.Error {
+// cannotStart reports a container that the kubelet will never get to run. For as long as patience,
+// another controller may yet provide what it lacks.
+func (c container) cannotStart(now time.Time, patience time.Duration) *fault.Error {
 	waiting := c.status.State.Waiting
 	if waiting == nil {
 		return nil
 	}
 	image := c.spec().Image
-	young := now.Sub(c.pod.CreationTimestamp.Time) < setupGrace
+	young := now.Sub(c.pod.CreationTimestamp.Time) < patience
 	var found *fault.Error
 	switch waiting.Reason {
 	case "InvalidImageName":

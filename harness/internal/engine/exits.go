@@ -37,7 +37,11 @@ func (e *Engine) FirstExit(ctx context.Context, cluster string) <-chan Exit {
 			}
 		}
 	}()
-	<-listening
+	// An engine that hangs must not hold up the caller.
+	select {
+	case <-listening:
+	case <-time.After(2 * heartbeat):
+	}
 	return first
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/build"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 )
 
@@ -119,7 +120,8 @@ func (r *run) install(ctx context.Context, s *site, name string, manifests *depl
 	return r.record.stage(ctx, s.stageName("deploy/"+name), func(ctx context.Context, stage *report.Stage) error {
 		var result deploy.Result
 		err := r.whileDisksLast(ctx, []*site{s}, func(ctx context.Context) (_ bool, err error) {
-			result, err = deploy.Install(ctx, s.kube, manifests, r.plan.Workspace.Config.Timeouts.Deploy.Duration)
+			timeouts := r.plan.Workspace.Config.Timeouts
+			result, err = deploy.Install(diagnose.WithPatience(ctx, timeouts.Patience), s.kube, manifests, timeouts.Deploy.Duration)
 			return false, err
 		})
 		if err != nil {

@@ -97,9 +97,7 @@ func (r *run) startCoverage(g *graph) map[*site]*task {
 // allNodes names those with taints too, which a controller may tolerate.
 func (s *site) allNodes() (names []string) {
 	for _, node := range s.cluster.Nodes {
-		if node.Role != "external-load-balancer" {
-			names = append(names, node.Name)
-		}
+		names = append(names, node.Name)
 	}
 	return names
 }

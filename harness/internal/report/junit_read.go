@@ -17,7 +17,10 @@ import (
 )
 
 // ginkgoSuiteNode matches the set-up and tear-down steps that Ginkgo lists as test cases.
-var ginkgoSuiteNode = regexp.MustCompile(`^\[((Synchronized|Report)?(Before|After)Suite|DeferCleanup \(Suite\))\]`)
+var ginkgoSuiteNode = regexp.MustCompile(`(^| )\[((Synchronized|Report)?(Before|After)Suite|DeferCleanup \(Suite\))\]`)
+
+// IsSuiteStep says that ReadJUnit returns a spec of this name only when it has failed.
+func IsSuiteStep(name string) bool { return ginkgoSuiteNode.MatchString(name) }
 
 // ReadJUnit returns the test cases of a JUnit file as specs of a suite. A spec is named by its
 // class and its name, and a name that repeats is numbered.
@@ -31,7 +34,7 @@ func ReadJUnit(r io.Reader, suite string) ([]Spec, error) {
 	for _, c := range cases {
 		spec := c.spec()
 		// Counted as passes, these would hide that no spec ran.
-		if spec.State != SpecFailed && ginkgoSuiteNode.MatchString(c.Name) {
+		if spec.State != SpecFailed && IsSuiteStep(c.Name) {
 			continue
 		}
 		for name := spec.Name; uses[spec.Name] > 0; {

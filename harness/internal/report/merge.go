@@ -134,7 +134,7 @@ func (r *Report) unaccounted() (wrong []string) {
 			times[whole] = 1
 		} else if _, ok := times[one]; ok {
 			times[one]++
-		} else if spec.State != SpecFailed { // The runner adds failures that are about a whole suite.
+		} else if spec.State != SpecFailed && spec.State != SpecFlaky { // The runner adds failures that are about a whole suite.
 			wrong = append(wrong, "not its own: "+one.String())
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/proc"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
@@ -36,6 +37,7 @@ func (r *suiteRun) command(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	ctx = diagnose.WithPatience(ctx, s.Timeouts.Patience)
 	whole := newSpec(r.name, commandSpec)
 	if reason, ok := s.WhyUnsupported(whole.Labels); ok {
 		whole.State, whole.Message = report.SpecSkipped, reason

@@ -91,7 +91,7 @@ func (p *passes) run(ctx context.Context) error {
 			continue
 		}
 		progress.Note(ctx, "retry %d of %d; specs that failed: %d", number, count-1, len(failed))
-		if focus = p.focusOn(ctx, failed...); focus == nil {
+		if focus = p.focusOn(ctx, append(failed, p.leftOut(ctx, failed)...)...); focus == nil {
 			focus = p.options.Focus
 		}
 	}
@@ -114,20 +114,43 @@ func (p *passes) announce(ctx context.Context, spec report.Spec) report.Spec {
 	return spec
 }
 
-// focusOn selects specs, with those before them in an Ordered container. It returns nil if one of
-// them cannot be selected: it is a command's, or stands for the whole suite.
-func (p *passes) focusOn(ctx context.Context, specs ...report.Spec) (focus []string) {
+// leftOut returns the specs that Ginkgo may have skipped because of a failure in their container.
+func (p *passes) leftOut(ctx context.Context, failed []report.Spec) (skipped []report.Spec) {
+	for _, spec := range failed {
+		group, _ := p.groupOf(ctx, spec)
+		for _, other := range group {
+			if sum := p.tally.specs[other.ID]; sum == nil || sum.runs == 0 {
+				skipped = append(skipped, other)
+			}
+		}
+	}
+	return skipped
+}
+
+// groupOf returns the specs that must run with one, and its place among them. It returns none for
+// a spec that cannot be selected: a command's, or one that stands for the whole suite.
+func (p *passes) groupOf(ctx context.Context, spec report.Spec) ([]report.Spec, int) {
 	if p.groups == nil {
 		// Without the list, the whole suite is the answer.
 		p.groups, _ = ListGroups(ctx, p.env.Workspace, Options{Suites: []string{p.name}, Focus: p.options.Focus, LabelFilter: p.options.LabelFilter})
 	}
+	for _, group := range p.groups {
+		if i := slices.IndexFunc(group, func(other report.Spec) bool { return other.ID == spec.ID }); i >= 0 {
+			return group, i
+		}
+	}
+	return nil, 0
+}
+
+// focusOn selects specs, with those before them in an Ordered container. It returns nil if that
+// takes the whole suite.
+func (p *passes) focusOn(ctx context.Context, specs ...report.Spec) (focus []string) {
 	for _, spec := range specs {
-		isSpec := func(other report.Spec) bool { return other.ID == spec.ID }
-		i := slices.IndexFunc(p.groups, func(group []report.Spec) bool { return slices.ContainsFunc(group, isSpec) })
-		if i < 0 {
+		group, place := p.groupOf(ctx, spec)
+		if group == nil {
 			return nil
 		}
-		for _, needed := range p.groups[i][:slices.IndexFunc(p.groups[i], isSpec)+1] {
+		for _, needed := range group[:place+1] {
 			focus = append(focus, FocusOn(p.name, needed.Name))
 		}
 	}

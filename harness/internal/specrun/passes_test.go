@@ -49,6 +49,14 @@ func TestASpecThatPassesOnARetryIsFlaky(t *testing.T) {
 	})
 }
 
+func TestARetryHidesNeitherALaterFailureNorAGap(t *testing.T) {
+	t.Parallel()
+	env := newEnv(t)
+	env.Workspace.Config.KnownGaps = map[string]config.KnownGap{"gap": {SpecMatch: config.SpecMatch{Versions: "1"}, Assertion: "rule"}}
+	result := mustRun(t, env, Options{Suites: []string{"stumbling"}, Retries: 1})
+	expectStates(t, result.Specs, states{"story fails at first": "flaky", "story is broken": "failed", "fails before its gap": "known-gap"})
+}
+
 func TestRepeatExcusesNoFailure(t *testing.T) {
 	t.Parallel()
 	result := mustRun(t, newEnv(t), Options{Suites: []string{"unsteady"}, Focus: []string{"story"}, Repeat: 3})

@@ -83,5 +83,16 @@ var childSuites = map[string]func(){
 			It("ends", func() { Expect(session.AddCurve("loss", []float64{2, 0.5})).To(Succeed()) })
 		})
 	},
+	"stumbling": func() {
+		Describe("story", Ordered, func() {
+			It("fails at first", func() { defer mark("tried"); Expect(shared("tried")).To(BeAnExistingFile()) })
+			It("is broken", func() { Fail("every time") })
+		})
+		It("fails before its gap", Label("kind:Widget"), func() {
+			defer mark("warm")
+			Expect(shared("warm")).To(BeAnExistingFile())
+			broken()
+		})
+	},
 	"unlistable": func() { panic("param kinds is wrong") },
 }

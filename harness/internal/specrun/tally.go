@@ -20,6 +20,8 @@ type tallied struct {
 	runs, failedRuns int
 	seconds          float64
 	machineAtFault   bool
+	// gap is the message of a run that ended in a known gap.
+	gap string
 }
 
 var telling = []report.SpecState{report.SpecSkipped, report.SpecPassed, report.SpecKnownGap, report.SpecFailed}
@@ -37,8 +39,11 @@ func (t *tally) add(pass []report.Spec, machineAtFault map[string]bool) {
 		if spec.State != report.SpecSkipped {
 			sum.runs++
 		}
-		if spec.State == report.SpecFailed {
+		switch spec.State {
+		case report.SpecFailed:
 			sum.failedRuns++
+		case report.SpecKnownGap:
+			sum.gap = spec.Message
 		}
 	}
 	// A spec that stands for the whole suite may be reported only when it fails.
@@ -49,7 +54,9 @@ func (t *tally) add(pass []report.Spec, machineAtFault map[string]bool) {
 	}
 }
 
-func standsForSuite(spec report.Spec) bool { return spec.Name == suiteSpec || spec.Name == commandSpec }
+func standsForSuite(spec report.Spec) bool {
+	return spec.Name == suiteSpec || spec.Name == commandSpec || report.IsSuiteStep(spec.Name)
+}
 
 func (t *tally) results() (specs []report.Spec) {
 	for _, id := range t.order {
@@ -61,6 +68,9 @@ func (t *tally) results() (specs []report.Spec) {
 		}
 		if t.excuses && sum.failedRuns > 0 && sum.failedRuns < sum.runs {
 			spec.State = report.SpecFlaky
+			if sum.gap != "" {
+				spec.State, spec.Message = report.SpecKnownGap, sum.gap+"\n\nAnother run failed with: "+spec.Message
+			}
 		}
 		specs = append(specs, spec)
 	}

@@ -62,7 +62,7 @@ func (w *witness) end(dir string, cutShort bool) (err error) {
 
 func (w *witness) scrub(spec report.Spec) report.Spec {
 	scrub := w.secrets.Scrub
-	spec.Message = scrub(spec.Message)
+	spec.Name, spec.Message = scrub(spec.Name), scrub(spec.Message)
 	if found := spec.Diagnosis; found != nil {
 		spec.Diagnosis = &report.Diagnosis{Cause: scrub(found.Cause), Evidence: scrub(found.Evidence), Fix: scrub(found.Fix)}
 	}
