@@ -20,8 +20,8 @@ type tallied struct {
 	runs, failedRuns int
 	seconds          float64
 	machineAtFault   bool
-	// gap is the message of a run that ended in a known gap.
-	gap string
+	// gap is set if a run ended in a known gap.
+	gap *report.Spec
 }
 
 var telling = []report.SpecState{report.SpecSkipped, report.SpecPassed, report.SpecKnownGap, report.SpecFailed}
@@ -43,7 +43,7 @@ func (t *tally) add(pass []report.Spec, machineAtFault map[string]bool) {
 		case report.SpecFailed:
 			sum.failedRuns++
 		case report.SpecKnownGap:
-			sum.gap = spec.Message
+			sum.gap = &spec
 		}
 	}
 	// A spec that stands for the whole suite may be reported only when it fails.
@@ -68,8 +68,8 @@ func (t *tally) results() (specs []report.Spec) {
 		}
 		if t.excuses && sum.failedRuns > 0 && sum.failedRuns < sum.runs {
 			spec.State = report.SpecFlaky
-			if sum.gap != "" {
-				spec.State, spec.Message = report.SpecKnownGap, sum.gap+"\n\nAnother run failed with: "+spec.Message
+			if sum.gap != nil {
+				spec.State, spec.Message = report.SpecKnownGap, sum.gap.Message+"\n\nAnother run failed with: "+spec.Message
 			}
 		}
 		specs = append(specs, spec)
