@@ -49,7 +49,7 @@ func (w *Writer) Finish(entries ...Entry) error {
 			return err
 		}
 		for _, blob := range [][]byte{entry.Config, manifest} {
-			if err := w.put(BlobName(DigestOf(blob)), blob); err != nil {
+			if err := w.Put(BlobName(DigestOf(blob)), blob); err != nil {
 				return err
 			}
 		}
@@ -79,14 +79,15 @@ func (w *Writer) Finish(entries ...Entry) error {
 		if err != nil {
 			return err
 		}
-		if err := w.put(document.name, data); err != nil {
+		if err := w.Put(document.name, data); err != nil {
 			return err
 		}
 	}
 	return w.tar.Close()
 }
 
-func (w *Writer) put(name string, data []byte) error {
+// Put writes a whole file.
+func (w *Writer) Put(name string, data []byte) error {
 	file, err := w.Create(name, int64(len(data)))
 	if err == nil {
 		_, err = io.Copy(file, bytes.NewReader(data))

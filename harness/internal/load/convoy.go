@@ -102,11 +102,12 @@ func (c *convoy) identify(diffID v1.Hash, name string, blob v1.Descriptor) error
 }
 
 func (c *convoy) copy(ctx context.Context, lanes []*lane, file archive.File, digest v1.Hash, content io.Reader) (v1.Descriptor, error) {
+	// containerd locks and resumes uploads by file name. With a name of its own, this one neither
+	// waits for another load nor continues what a killed one left.
+	name := "trainyard-" + rand.Text()
 	var outputs []io.Writer
 	for _, lane := range lanes {
-		// containerd locks and resumes uploads by file name. With a name of its own, this one
-		// neither waits for another load nor continues what a killed one left.
-		output, err := lane.archive.Create("trainyard-"+rand.Text(), file.Size)
+		output, err := lane.archive.Create(name, file.Size)
 		if err != nil {
 			return v1.Descriptor{}, err
 		}
@@ -135,6 +136,14 @@ func (c *convoy) copy(ctx context.Context, lanes []*lane, file archive.File, dig
 	}
 	if promised, named := archive.NamedDigest(file.Name); named && digest != promised {
 		return v1.Descriptor{}, archive.Corrupt(file.Name, digest, promised)
+	}
+	if file.Size > directAbove {
+		for _, lane := range lanes {
+			// This tells import.sh where in the content store the layer belongs.
+			if err := lane.archive.Put(name+".digest", []byte(digest.String())); err != nil {
+				return v1.Descriptor{}, err
+			}
+		}
 	}
 	return v1.Descriptor{MediaType: file.MediaType, Digest: digest, Size: file.Size}, nil
 }

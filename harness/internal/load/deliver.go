@@ -86,7 +86,7 @@ func (n *node) forget(ctx context.Context, before *state, images []*image) {
 func (n *node) importFailed(ctx context.Context, err error) error {
 	said := fault.Explain(err).Evidence
 	switch {
-	case strings.Contains(said, "no space left on device"):
+	case containsAny(said, "no space left on device", "No space left on device", "Wrote only"):
 		return fault.Machine("the disk of node %s is full: %w", n.Name, err).WithFix("Free some of the engine's disk.")
 	case containsAny(said, "wrong diff id", "gzip: invalid", "flate: corrupt", "invalid tar header"):
 		return fault.Usage("node %s found a layer to be corrupt: %w", n.Name, err).WithFix("Build, save or download the image again.")

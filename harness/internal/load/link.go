@@ -52,16 +52,18 @@ func (l *link) end() {
 
 // runImport returns when ctr has imported all that is written to the link, or has failed.
 func (l *link) runImport(ctx context.Context, large bool) error {
+	var args []string
 	if large {
+		args = []string{"spool"}
 		if listener, address, ok := l.listen(ctx); ok {
-			return l.importDirectly(ctx, listener, address)
+			return l.importDirectly(ctx, listener, append(args, address...))
 		}
 	}
 	reader, writer := io.Pipe()
 	defer func() { _ = reader.Close() }()
 	l.output = writer
 	close(l.ready)
-	_, err := l.node.stream(ctx, reader, importScript)
+	_, err := l.node.stream(ctx, reader, importScript, args...)
 	return err
 }
 
@@ -82,14 +84,14 @@ func (l *link) listen(ctx context.Context) (listener net.Listener, address []str
 	return listener, address, true
 }
 
-func (l *link) importDirectly(ctx context.Context, listener net.Listener, address []string) error {
+func (l *link) importDirectly(ctx context.Context, listener net.Listener, args []string) error {
 	token := rand.Text()
 	go func() {
 		defer close(l.ready)
 		l.output = acceptBearer(listener, token)
 		_ = listener.Close()
 	}()
-	_, err := l.node.stream(ctx, nil, importScript, append(address, token)...)
+	_, err := l.node.stream(ctx, nil, importScript, append(args, token)...)
 	_ = listener.Close()
 	l.end()
 	return err

@@ -1,5 +1,7 @@
 package load
 
+import _ "embed"
+
 // The scripts that run in a node. Each exec costs tens of milliseconds, so one script does several
 // things. Names reach them only as arguments.
 
@@ -18,21 +20,10 @@ ctr snapshots ls
 crictl --timeout 1m images --output json
 `
 
-// importScript imports standard input, or what comes from ADDRESS PORT once it has been told TOKEN.
-// containerd 2 discards layers, and accepts absent ones, only with --local; early versions have neither flag.
-// ctr allocates each message that it passes on, and the Go settings save it over a third of its CPU time.
-const importScript = `
-flags=()
-help=$(ctr images import --help)
-for flag in --local --discard-unpacked-layers; do
-  if [[ $help == *" $flag "* ]]; then flags+=("$flag"); fi
-done
-if (($#)); then
-  exec 0<>"/dev/tcp/$1/$2"
-  echo "$3" >&0
-fi
-GOMAXPROCS=1 GOGC=400 exec ctr images import "${flags[@]}" -
-`
+// importScript imports standard input. Its arguments are [spool [ADDRESS PORT TOKEN]].
+//
+//go:embed import.sh
+var importScript string
 
 // reachScript succeeds if the node can connect to ADDRESS PORT.
 const reachScript = `timeout 1 bash -c ': <"/dev/tcp/$0/$1"' "$@"`

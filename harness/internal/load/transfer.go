@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,16 @@ func (l *Loader) transfer(parent context.Context, b batch, states []*state) ([]*
 
 	var complete atomic.Bool // The source has been read, so c.images is final and a node may have recorded them.
 	var imports sync.WaitGroup
+	var ended sync.Map
+	awaitUnpacking := func() {
+		var names []string
+		for i, n := range l.nodes {
+			if _, done := ended.Load(i); links[i] != nil && !done {
+				names = append(names, n.Name)
+			}
+		}
+		watch.await("node " + strings.Join(names, " and ") + " unpacked nothing")
+	}
 	for i, link := range links {
 		large := b.once || c.planned > directAbove
 		imports.Go(func() {
@@ -42,6 +53,9 @@ func (l *Loader) transfer(parent context.Context, b batch, states []*state) ([]*
 				if complete.Load() {
 					link.node.forget(ctx, states[i], c.images)
 				}
+			}
+			if ended.Store(i, nil); complete.Load() {
+				awaitUnpacking()
 			}
 		})
 	}
@@ -58,7 +72,7 @@ func (l *Loader) transfer(parent context.Context, b batch, states []*state) ([]*
 			stop(err)
 			return
 		}
-		watch.await("the nodes unpacked nothing")
+		awaitUnpacking()
 		for _, link := range links {
 			link.end()
 		}
