@@ -6,6 +6,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"math"
@@ -22,6 +23,7 @@ import (
 
 const (
 	keptBinariesLimit = 1 << 30
+	sumSuffix         = ".crc"
 	// lockPatience is enough to take a free lock.
 	lockPatience = 10 * time.Millisecond
 )
@@ -46,7 +48,21 @@ func (b binaries) build(ctx context.Context, program gotool.Program) (*os.File, 
 	}
 	defer unlock()
 	output := filepath.Join(b.dir, name)
+	// Go trusts an output by its build ID, and refuses to replace one that it cannot read.
+	sum := checksum(output)
+	if kept, _ := os.ReadFile(output + sumSuffix); string(kept) != sum {
+		if err := os.RemoveAll(output); err != nil {
+			return nil, err
+		}
+	}
+	before, _ := os.Stat(output)
 	if err := gotool.Build(ctx, program, output); err != nil {
+		return nil, err
+	}
+	if after, _ := os.Stat(output); !os.SameFile(before, after) {
+		sum = checksum(output)
+	}
+	if err := os.WriteFile(output+sumSuffix, []byte(sum), 0o644); err != nil {
 		return nil, err
 	}
 	b.trim(ctx)
@@ -61,7 +77,21 @@ func (b binaries) build(ctx context.Context, program gotool.Program) (*os.File, 
 	return binary, nil
 }
 
-// lock guards all names that start alike. Lock files can't be removed safely, and this bounds them.
+// checksum returns "" for a file that cannot be read.
+func checksum(name string) string {
+	file, err := os.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	hash := crc32.NewIEEE()
+	if _, err := io.Copy(hash, file); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+// lock guards all names that start alike, and so a program's checksum and scratch folder too.
 func (b binaries) lock(ctx context.Context, name string) (unlock func(), err error) {
 	return cachedir.Lock(ctx, filepath.Join(b.dir, "locks", name[:2]))
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,7 +32,7 @@ func goProject(t *testing.T, program string) *project {
 
 func (p *project) keptBinary() os.FileInfo {
 	p.Helper()
-	names, err := filepath.Glob(filepath.Join(keptBinaries(p.Workspace.CacheDir).dir, "[0-9a-f]*"))
+	names, err := filepath.Glob(filepath.Join(keptBinaries(p.Workspace.CacheDir).dir, strings.Repeat("[0-9a-f]", 24)))
 	if err != nil || len(names) != 1 {
 		p.Fatalf("kept %q: %v", names, err)
 	}
@@ -114,6 +115,19 @@ func TestOfflineRecipeIsReportedByAllThatUseIt(t *testing.T) {
 	}
 	p.Offline = false
 	p.fails("child", fault.BlameUsage, "image tool", "only for --offline")
+}
+
+func TestADamagedKeptBinaryIsLinkedAgain(t *testing.T) {
+	p := goProject(t, programSaying("one"))
+	p.build("app")
+	whole := p.keptBinary()
+	for _, size := range []int64{whole.Size() / 2, 3} {
+		must(t, os.Truncate(filepath.Join(keptBinaries(p.Workspace.CacheDir).dir, whole.Name()), size))
+		p.build("app")
+		if got := p.keptBinary().Size(); got != whole.Size() {
+			t.Errorf("cut to %d bytes, it now has %d, want %d", size, got, whole.Size())
+		}
+	}
 }
 
 func TestKeptBinariesAreBounded(t *testing.T) {
