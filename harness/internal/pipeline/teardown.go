@@ -33,7 +33,7 @@ func (r *run) closeSites(ctx context.Context) ([]LiveCluster, error) {
 	for _, s := range r.sites {
 		switch {
 		case s.cluster == nil:
-		case s.cluster.Adopted || s.cluster.Kept:
+		case s.cluster.Adopted || s.cluster.Kept || r.options.MustExist:
 			if lost || s.death != nil {
 				continue
 			}

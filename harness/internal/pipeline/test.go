@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
-	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 	"github.com/trainyard-ci/trainyard/harness/internal/specrun"
 )
@@ -26,22 +25,9 @@ func (r *run) test(ctx context.Context, suite string) error {
 			if failed {
 				stage.Result = report.StageFailed
 			}
-			if failed && err == nil {
-				err = r.checkClusters(ctx)
-			}
 			return failed, err
 		})
 	})
-}
-
-// checkClusters blames the machine if a node has stopped, since no spec can pass then.
-func (r *run) checkClusters(ctx context.Context) error {
-	for _, s := range r.sites {
-		if _, err := r.clusters.Find(ctx, s.name); err != nil {
-			return fault.Machine("the specs failed on a broken cluster: %w", err)
-		}
-	}
-	return nil
 }
 
 func (r *run) reportSkipped() {
