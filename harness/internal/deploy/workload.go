@@ -19,7 +19,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
 
-// creationPatience is how long the cluster may keep refusing to create a workload's pods.
+// creationPatience is how long the cluster may keep refusing to create a workload's pods, at the least.
 const creationPatience = 30 * time.Second
 
 // workload is an object that runs pods, as last observed.
@@ -114,14 +114,14 @@ func (w *workload) readiness(ctx context.Context, c *kube.Client, doomed map[typ
 	if failed := w.condition("Failed"); failed != nil {
 		return nil, fault.Change("%s failed: %v", w.ref, failed["message"]).WithEvidence(evidence(ctx, c, obstacles))
 	}
-	own, err := w.shortfall()
+	own, err := w.shortfall(ctx)
 	return append(obstacles, own...), err
 }
 
 // shortfall says what the workload itself still lacks.
-func (w *workload) shortfall() ([]obstacle, error) {
+func (w *workload) shortfall(ctx context.Context) ([]obstacle, error) {
 	if refused := w.condition("ReplicaFailure"); refused != nil {
-		return []obstacle{{subject: w.String(), status: fmt.Sprint(refused["message"]), patience: creationPatience}}, nil
+		return []obstacle{{subject: w.String(), status: fmt.Sprint(refused["message"]), patience: max(creationPatience, diagnose.Patience(ctx))}}, nil
 	}
 	state, err := status.Compute(w.live)
 	if err != nil {
