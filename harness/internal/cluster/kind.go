@@ -65,7 +65,7 @@ func (m *Manager) runKind(ctx context.Context, abort func(error), s *state, spec
 	}
 	failure := fault.Machine("creating cluster %s: %w", s.name, context.Cause(ctx))
 	if errors.As(failure, new(timeoutError)) {
-		failure.WithEvidence(m.nodeLog(ctx, s.name)).WithFix("Check the machine with e2e-runner doctor. To wait longer, raise timeouts.cluster in the config.")
+		failure = failure.WithEvidence(m.nodeLog(ctx, s.name)).WithFix("Check the machine with e2e-runner doctor. To wait longer, raise timeouts.cluster in the config.")
 	}
 	cleanup, cancel := m.cleanupContext(ctx, spec)
 	defer cancel()

@@ -35,11 +35,13 @@ release() {
 
 # link FILE DIGEST. If it fails, the layer is imported as usual.
 link() {
+  local size
+  size=$(stat -c %s "archive/$1")
   ctr content label "$anchor" "containerd.io/gc.ref.content.$1=$2" || return
   if [[ $known != *"$2"* ]]; then
     echo "$2" >>linked && mkdir -p "$blobs" && ln -f "archive/$1" "$blobs/${2#sha256:}" || return
   fi
-  ctr content ingest --expected-digest "$2" --expected-size "$(stat -c %s "archive/$1")" "$1" <"archive/$1"
+  ctr content ingest --expected-digest "$2" --expected-size "$size" "$1" <"archive/$1"
 }
 
 # A spool gets its archive only once it is locked, so one that has both an archive and no lock is a dead load's.
