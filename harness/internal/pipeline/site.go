@@ -80,7 +80,7 @@ func (r *run) startSites(g *graph) []*task {
 		if err := waitAll(ctx, loaded...); err != nil {
 			return err
 		}
-		return r.loadFirstWave(ctx, g)
+		return r.loadFirstWave(ctx, g, installed)
 	}))
 }
 

@@ -44,7 +44,7 @@ nextSuite:
 }
 
 // loadFirstWave plans the waves, once the components' images have their room, and loads the first.
-func (r *run) loadFirstWave(ctx context.Context, g *graph) error {
+func (r *run) loadFirstWave(ctx context.Context, g *graph, installed []*task) error {
 	fits := func(wave []string) error { return r.fits(ctx, wave) }
 	r.waves = [][]string{r.plan.Suites}
 	err := fits(r.plan.Suites)
@@ -55,6 +55,10 @@ func (r *run) loadFirstWave(ctx context.Context, g *graph) error {
 		}
 	}
 	if err != nil {
+		return err
+	}
+	// Beside gigabytes of writes, etcd syncs so slowly that an install takes three times as long.
+	if err := waitAll(ctx, installed...); err != nil {
 		return err
 	}
 	return r.loadWave(ctx, g, r.waves[0])
