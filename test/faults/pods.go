@@ -26,7 +26,9 @@ dist.init_process_group("gloo")
 func newPod(name, image string, command ...string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{
 		RestartPolicy: corev1.RestartPolicyNever,
-		Containers:    []corev1.Container{{Name: "main", Image: image, Command: command}},
+		Containers: []corev1.Container{{Name: "main", Image: image, Command: command, Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m")},
+		}}},
 	}}
 }
 

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 )
 
 func TestOnlyALastingComplaintThatBlocksIsCertain(t *testing.T) {
@@ -78,6 +80,16 @@ func TestAFailedRankHangsOnlyIfNothingIsDoneAboutIt(t *testing.T) {
 		if got := failures(pods)[0].hangs(pods, now, 15*time.Second); got != c.want {
 			t.Errorf("%s: hangs is %t", name, got)
 		}
+	}
+}
+
+func TestAStartErrorIsTheMachinesOnlyIfTheNodeWasTooSlow(t *testing.T) {
+	for message, blame := range map[string]fault.Blame{
+		"error setting cgroup config for procHooks process: unable to freeze: unknown": fault.BlameMachine,
+		`exec: "pyton": executable file not found in $PATH`:                            fault.BlameChange,
+	} {
+		failed := failure{container{pod: managerPod("job")}, &corev1.ContainerStateTerminated{Reason: "StartError", Message: message}}
+		verdict{blame, "could not start", message}.check(t, failed.fault(t.Context(), nil, nil))
 	}
 }
 

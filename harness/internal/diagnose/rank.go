@@ -80,6 +80,9 @@ func (f failure) hangs(pods []*corev1.Pod, now time.Time, patience time.Duration
 
 // fault returns nil for a failure with no traceback and no peer that waits, which a test may have meant.
 func (f failure) fault(ctx context.Context, c *kube.Client, pods []*corev1.Pod) *fault.Error {
+	if f.exit.Reason == "StartError" {
+		return f.didNotStart(f.exit.Message)
+	}
 	log := f.log(ctx, c)
 	evidence, exception := traceback(log)
 	names, _ := f.waiting(pods)

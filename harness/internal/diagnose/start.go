@@ -60,6 +60,16 @@ func (c container) cannotStart(now time.Time, patience time.Duration) *fault.Err
 	return found.WithEvidence(waiting.Reason + ": " + waiting.Message)
 }
 
+// didNotStart explains the container runtime's refusal.
+func (c container) didNotStart(message string) *fault.Error {
+	// On cgroup v1 runc freezes a new container for a moment, and gives up if that takes too long.
+	if strings.Contains(message, "unable to freeze") {
+		return fault.Machine("%s could not start, since node %s is short of processor time", c, c.pod.Spec.NodeName).
+			WithEvidence(message).WithFix("Run less beside the cluster, or give the container a CPU request.")
+	}
+	return fault.Change("%s could not start", c).WithEvidence(message).WithFix("Check its command against what its image holds.")
+}
+
 func (c container) pullFailed(image string, waiting *corev1.ContainerStateWaiting) *fault.Error {
 	local, always := strings.HasPrefix(image, localRegistry), c.spec().ImagePullPolicy == corev1.PullAlways
 	const policyFix = "Set imagePullPolicy: IfNotPresent. With no tag, or the tag latest, the default is Always."

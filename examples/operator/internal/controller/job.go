@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -49,6 +50,8 @@ func newJob(task *v1alpha1.Task) *batchv1.Job {
 					Image:                    task.Spec.Image,
 					Env:                      []corev1.EnvVar{{Name: "TASK_INPUT", Value: input}},
 					TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+					// With no request, a busy node gives the container too little processor time even to start.
+					Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m")}},
 				}},
 			}},
 		},
