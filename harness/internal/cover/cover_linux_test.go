@@ -29,7 +29,7 @@ import (
 	"os"
 
 	"example.test/app/outside"
-	"example.test/app/work"
+	"example.test/app/worker"
 )
 
 func main() {
@@ -92,7 +92,7 @@ func newApp(t *testing.T) app {
 		"outside/end.go":  "package outside\n\nfunc End() string { return \"\\n\" }\n",
 	})
 	c.write(map[string]string{
-		"app/work/work.go": workFile, "app/work/work_windows.go": calling("other"), "app/tool/tool.go": calling("tool"), "app/tool/types.go": "package p\n\ntype T int\n",
+		"app/worker/work.go": workFile, "app/worker/work_windows.go": calling("other"), "app/tool/tool.go": calling("tool"), "app/tool/types.go": "package p\n\ntype T int\n",
 	})
 	c.dir = filepath.Join(c.dir, "app")
 	a := app{checkout: c, binary: filepath.Join(t.TempDir(), "app")}
@@ -139,7 +139,7 @@ func counts(t *testing.T, profile string) (all []string) {
 	text, err := os.ReadFile(profile)
 	must(t, err)
 	for _, line := range []string{"8", "10", "12", "14"} {
-		_, block, _ := strings.Cut(string(text), "\nexample.test/app/work/work.go:"+line+".")
+		_, block, _ := strings.Cut(string(text), "\nexample.test/app/worker/work.go:"+line+".")
 		all = append(all, strings.Fields(block + " ? ? missing")[2])
 	}
 	return all
@@ -156,7 +156,7 @@ func awaitSnapshots(t *testing.T, folder Folder, count int) {
 
 func TestEachProcessCountsOnceHoweverItEnds(t *testing.T) {
 	a, node := newApp(t), t.TempDir()
-	equal(t, "instrumented files", slices.Sorted(maps.Values(a.files)), []string{"cmd/main.go", "work/work.go"})
+	equal(t, "instrumented files", slices.Sorted(maps.Values(a.files)), []string{"cmd/main.go", "worker/work.go"})
 	change, err := ChangeSince(t.Context(), a.dir, "main")
 	must(t, err)
 
@@ -175,8 +175,8 @@ func TestEachProcessCountsOnceHoweverItEnds(t *testing.T) {
 	must(t, err)
 	equal(t, "summary", summary, &report.Coverage{
 		Statements: 12, Covered: 8, Base: a.git("rev-parse", "main"), ChangedLines: 9,
-		NotRun:      []report.Lines{{File: "work/work.go", First: 15, Last: 17}, {File: "work/work.go", First: 21, Last: 21}, {File: "work/work.go", First: 23, Last: 23}},
-		NotMeasured: []string{"tool/tool.go", "work/work_windows.go"},
+		NotRun:      []report.Lines{{File: "worker/work.go", First: 15, Last: 17}, {File: "worker/work.go", First: 21, Last: 21}, {File: "worker/work.go", First: 23, Last: 23}},
+		NotMeasured: []string{"tool/tool.go", "worker/work_windows.go"},
 	})
 	if functions := a.run("go", "tool", "cover", "-func="+profile); !strings.HasSuffix(functions, "66.7%") {
 		t.Errorf("go tool cover does not find 8 of 12 statements:\n%s", functions)
