@@ -69,7 +69,7 @@ func nextSteps(spec report.Spec, artifacts string) (lines string) {
 // Failure shows an error, and returns who is to blame.
 func (d *Display) Failure(err error) fault.Blame {
 	explained := fault.Explain(err)
-	diagnosis := report.Diagnosis{Cause: explained.Error(), Evidence: explained.Evidence, Fix: explained.Fix}
+	diagnosis := report.DiagnosisOf(explained)
 	d.annotate(&report.Report{Diagnosis: []report.Diagnosis{diagnosis}})
 	d.diagnosis(d.paint(red, "error:"), diagnosis)
 	return explained.Blame

@@ -90,7 +90,7 @@ func (r *recorder) conclude(stopped error, interrupted bool, after ...error) (*r
 	}
 	// A broken machine is the cause of whatever the specs then saw.
 	if stopped != nil && fault.Explain(stopped).Blame == fault.BlameMachine {
-		diagnosed(diagnosisOf(stopped))
+		diagnosed(report.DiagnosisOf(stopped))
 	}
 	for _, spec := range final.Specs {
 		if spec.State == report.SpecFailed && spec.Diagnosis != nil {
@@ -100,7 +100,7 @@ func (r *recorder) conclude(stopped error, interrupted bool, after ...error) (*r
 	for _, err := range append([]error{stopped}, after...) {
 		if err != nil {
 			blame = cmp.Or(blame, fault.Explain(err).Blame)
-			diagnosed(diagnosisOf(err))
+			diagnosed(report.DiagnosisOf(err))
 		}
 	}
 	switch {
@@ -114,11 +114,6 @@ func (r *recorder) conclude(stopped error, interrupted bool, after ...error) (*r
 		final.Result = report.Error
 	}
 	return &final, blame
-}
-
-func diagnosisOf(err error) report.Diagnosis {
-	explained := fault.Explain(err)
-	return report.Diagnosis{Cause: explained.Error(), Evidence: explained.Evidence, Fix: explained.Fix}
 }
 
 // judge returns why the specs fail a run, or nil.

@@ -22,7 +22,7 @@ type Finding struct {
 
 // NewFinding describes a fault.
 func NewFinding(cause *fault.Error) Finding {
-	return Finding{report.Diagnosis{Cause: cause.Error(), Evidence: cause.Evidence, Fix: cause.Fix}, cause.Blame == fault.BlameMachine}
+	return Finding{report.DiagnosisOf(cause), cause.Blame == fault.BlameMachine}
 }
 
 // Diagnose notes the cause of the running spec's failure, unless it is nil.
