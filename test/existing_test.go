@@ -118,6 +118,17 @@ func TestExistingCluster(t *testing.T) {
 		equal(t, "objects", c.inventory(t), before)
 	})
 
+	t.Run("a namespace that someone has made again is not removed", func(t *testing.T) {
+		example.run(t, 0, "up")
+		c.onNode(t, "kubectl delete namespace task-system; kubectl create namespace task-system")
+		example.run(t, 2, "down").says("Namespace task-system, which is not ours", "someone has replaced them")
+		equal(t, "their namespace", c.onNode(t, "kubectl get namespace task-system -o 'jsonpath={.status.phase}'"), "Active")
+
+		c.onNode(t, "kubectl delete namespace task-system")
+		example.run(t, 0, "down")
+		equal(t, "objects", c.inventory(t), before)
+	})
+
 	t.Run("an interrupted run removes only its own", func(t *testing.T) {
 		c.onNode(t, "kubectl create namespace task-system; kubectl -n task-system create configmap theirs")
 		example.edit(t, "e2e.yaml", "run: [go, run, ./test/e2e]", `run: [sleep, "600"]`)
