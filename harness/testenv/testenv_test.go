@@ -63,7 +63,7 @@ func run(t *testing.T, name string, wait time.Duration) (spec report.Spec, reque
 		Workspace: &source.Workspace{Subject: report.Subject{Version: "v1.0.0"}, Config: &config.Config{
 			Suites:    map[string]config.Suite{"demo": {Params: map[string]string{"kinds": "Widget"}}},
 			KnownGaps: map[string]config.KnownGap{"gap": {SpecMatch: config.SpecMatch{Versions: "1"}, Assertion: "rule"}},
-			Timeouts:  config.Timeouts{Wait: config.Duration{Duration: wait}, Suite: config.Duration{Duration: time.Minute}},
+			Timeouts:  config.Timeouts{Wait: config.Duration{Duration: wait}, Suite: config.Duration{Duration: time.Minute}, Evidence: config.Duration{Duration: time.Minute}},
 		}},
 		Clusters:  map[string]specrun.Cluster{config.MainCluster: {Kubeconfig: server.kubeconfig}},
 		Images:    map[string]specrun.Image{"controller": {Reference: "manager:1"}},

@@ -100,6 +100,8 @@ type Cluster struct {
 type Timeouts struct {
 	Cluster Duration `json:"cluster,omitzero"`
 	Build   Duration `json:"build,omitzero"`
+	// Download limits one attempt to download a manifest or chart.
+	Download Duration `json:"download,omitzero"`
 	// Stall is how long a transfer to a node may make no progress.
 	Stall  Duration `json:"stall,omitzero"`
 	Deploy Duration `json:"deploy,omitzero"`
@@ -108,6 +110,8 @@ type Timeouts struct {
 	Suite Duration `json:"suite,omitzero"`
 	// Patience is how long a sign of failure, such as a refused request, may last before a wait gives up.
 	Patience Duration `json:"patience,omitzero"`
+	// Evidence limits saving logs and objects after a failed install or suite.
+	Evidence Duration `json:"evidence,omitzero"`
 	// Engine is how long the Docker engine may take to show that it is alive.
 	Engine Duration `json:"engine,omitzero"`
 	// Turn limits the wait for another run on the same cluster.

@@ -47,10 +47,12 @@ func DefaultTimeouts() (t Timeouts) {
 func (t *Timeouts) fillDefaults() {
 	t.Cluster = cmp.Or(t.Cluster, Duration{5 * time.Minute})
 	t.Build = cmp.Or(t.Build, Duration{30 * time.Minute})
+	t.Download = cmp.Or(t.Download, Duration{time.Minute})
 	t.Stall = cmp.Or(t.Stall, Duration{2 * time.Minute})
 	t.Deploy = cmp.Or(t.Deploy, Duration{3 * time.Minute})
 	t.Wait = cmp.Or(t.Wait, Duration{3 * time.Minute})
 	t.Suite = cmp.Or(t.Suite, Duration{30 * time.Minute})
+	t.Evidence = cmp.Or(t.Evidence, Duration{2 * time.Minute})
 	t.Engine = cmp.Or(t.Engine, Duration{time.Minute})
 	t.Turn = cmp.Or(t.Turn, Duration{time.Hour})
 	t.Patience = cmp.Or(t.Patience, Duration{DefaultPatience})

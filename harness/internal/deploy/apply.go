@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
@@ -45,7 +46,7 @@ func (in *installer) apply(ctx context.Context, items []*item) error {
 			return nil, fault.Change("the cluster refuses %s", target).WithEvidence(err.Error())
 		}
 		if !in.mustRecreate(it, err) {
-			return refusal(target, err)
+			return refusal(ctx, target, err)
 		}
 		live, err := target.peek(ctx, in.client)
 		if err == nil && live != nil {
@@ -62,7 +63,7 @@ func (in *installer) readmit(ctx context.Context, items []*item) error {
 	return awaitEach(ctx, in.client, kept, func(ctx context.Context, it *item) ([]obstacle, error) {
 		// The name is found to be taken only after validation and admission.
 		err := in.client.Create(ctx, it.object.DeepCopy(), client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
-		return refusal(refTo(it.object), client.IgnoreAlreadyExists(err))
+		return refusal(ctx, refTo(it.object), client.IgnoreAlreadyExists(err))
 	})
 }
 
@@ -90,7 +91,7 @@ func keepFilledValues(secret, live *unstructured.Unstructured) {
 }
 
 // refusal sorts the error of a request about an object into an obstacle, an outage or a fault.
-func refusal(object ref, err error) ([]obstacle, error) {
+func refusal(ctx context.Context, object ref, err error) ([]obstacle, error) {
 	var answer apierrors.APIStatus
 	switch {
 	case err == nil:
@@ -98,7 +99,7 @@ func refusal(object ref, err error) ([]obstacle, error) {
 	case webhookDown.MatchString(err.Error()), apierrors.IsConflict(err):
 		return []obstacle{{subject: object.String(), status: err.Error()}}, nil
 	case meta.IsNoMatchError(err), apierrors.IsNotFound(err):
-		return []obstacle{{subject: object.String(), status: err.Error(), patience: discoveryLag}}, nil
+		return []obstacle{{subject: object.String(), status: err.Error(), patience: diagnose.Allow(ctx, discoveryLag)}}, nil
 	case schemaViolation.MatchString(err.Error()), denial.MatchString(err.Error()):
 	case !errors.As(err, &answer), answer.Status().Code >= 500, apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err):
 		return nil, err
@@ -124,7 +125,7 @@ func awaitEstablished(ctx context.Context, c *kube.Client, crds []*item) error {
 		case err != nil || state.Status == status.CurrentStatus:
 			return nil, err
 		case state.Status == status.FailedStatus:
-			return []obstacle{{subject: crd.String(), status: "not established: " + state.Message, patience: discoveryLag}}, nil
+			return []obstacle{{subject: crd.String(), status: "not established: " + state.Message, patience: diagnose.Allow(ctx, discoveryLag)}}, nil
 		default:
 			return []obstacle{{subject: crd.String(), status: state.Message}}, nil
 		}

@@ -137,7 +137,7 @@ func TestRefusal(t *testing.T) {
 	} {
 		for _, cause := range errs {
 			got := "outage"
-			if obstacles, err := refusal(ref{}, cause); len(obstacles) > 0 {
+			if obstacles, err := refusal(t.Context(), ref{}, cause); len(obstacles) > 0 {
 				got = "obstacle"
 			} else if errors.As(err, new(*fault.Error)) {
 				got = "fault"

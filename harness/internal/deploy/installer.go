@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
@@ -57,7 +58,7 @@ func (in *installer) locate(ctx context.Context, items []*item) error {
 		resolving.Unlock()
 		if meta.IsNoMatchError(err) {
 			status := "the cluster has no such kind in " + it.object.GetAPIVersion()
-			return []obstacle{{subject: refTo(it.object).String(), status: status, patience: discoveryLag}}, nil
+			return []obstacle{{subject: refTo(it.object).String(), status: status, patience: diagnose.Allow(ctx, discoveryLag)}}, nil
 		}
 		if err != nil {
 			return nil, err
@@ -71,7 +72,7 @@ func (in *installer) locate(ctx context.Context, items []*item) error {
 			live, err = nil, nil
 		}
 		if err != nil {
-			return refusal(refTo(it.object), err)
+			return refusal(ctx, refTo(it.object), err)
 		}
 		if live != nil && live.DeletionTimestamp != nil {
 			return []obstacle{{subject: refTo(it.object).String(), status: "its last copy is still being deleted"}}, nil
@@ -139,6 +140,6 @@ func (in *installer) prune(ctx context.Context) error {
 				progress.Note(ctx, "removed %s, which the manifests no longer have", object)
 			}
 		}
-		return refusal(object, err)
+		return refusal(ctx, object, err)
 	})
 }

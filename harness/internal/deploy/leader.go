@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
@@ -96,7 +97,7 @@ func (w *workload) leadership(ctx context.Context, leases []coordinationv1.Lease
 	if w.leaderlessSince.IsZero() {
 		w.leaderlessSince = time.Now()
 	}
-	if !sameCode && time.Since(w.leaderlessSince) > electionPatience {
+	if !sameCode && time.Since(w.leaderlessSince) > diagnose.Allow(ctx, electionPatience) {
 		progress.Note(ctx, "%s has not taken the lease that it used to hold; going on as if it elects no leader", w.ref)
 		w.elects = false
 		return nil

@@ -55,7 +55,7 @@ func (p *prober) check(ctx context.Context) ([]obstacle, error) {
 	for _, registration := range p.registrations {
 		live, err := registration.get(ctx, p.client)
 		if err != nil {
-			return refusal(registration, err)
+			return refusal(ctx, registration, err)
 		}
 		hooks = append(hooks, webhooksOf(live)...)
 	}
@@ -75,7 +75,7 @@ func (p *prober) check(ctx context.Context) ([]obstacle, error) {
 		case errors.Is(err, context.DeadlineExceeded), apierrors.IsTimeout(err):
 			return []obstacle{{subject: refTo(probe).String(), status: "as a probe of the webhooks, it got no answer in time"}}, nil
 		default:
-			obstacles, err := refusal(refTo(probe), err)
+			obstacles, err := refusal(ctx, refTo(probe), err)
 			if err != nil {
 				err = fmt.Errorf("probing the webhooks: %w", err)
 			}

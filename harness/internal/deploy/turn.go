@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
@@ -41,7 +42,7 @@ func takeTurn(ctx context.Context, c *kube.Client) (release func(context.Context
 			return nil, err
 		}
 		// A request that is cut short could leave a lease that nobody knows to be theirs.
-		whole, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestLimit)
+		whole, cancel := context.WithTimeout(context.WithoutCancel(ctx), diagnose.Allow(ctx, requestLimit))
 		if abandoned != nil {
 			err = remove(whole, c, abandoned)
 		}
@@ -57,7 +58,7 @@ func takeTurn(ctx context.Context, c *kube.Client) (release func(context.Context
 	go renew(holding, c, lease.DeepCopy())
 	return func(ctx context.Context) error {
 		stop()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestLimit)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), diagnose.Allow(ctx, requestLimit))
 		defer cancel()
 		return remove(ctx, c, lease)
 	}, nil

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 )
 
@@ -48,7 +49,7 @@ func (r *rollout) verifyContainer(ctx context.Context, pod *corev1.Pod, containe
 	statuses := containerStatuses(pod)
 	i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == container })
 	if i < 0 || statuses[i].ImageID == "" {
-		return []obstacle{{subject: subject, status: "it reports no image ID", patience: imageListLag}}, nil
+		return []obstacle{{subject: subject, status: "it reports no image ID", patience: diagnose.Allow(ctx, imageListLag)}}, nil
 	}
 	want, running := r.images[name], statuses[i].ImageID
 	_, manifest, isRepoDigest := strings.Cut(running, "@")
@@ -76,5 +77,5 @@ func (r *rollout) verifyContainer(ctx context.Context, pod *corev1.Pod, containe
 		}
 	}
 	status := fmt.Sprintf("it runs %s, which its node does not know as this run's image %s (%s)", running, name, want.Reference)
-	return []obstacle{{subject: subject, status: status, patience: imageListLag}}, nil
+	return []obstacle{{subject: subject, status: status, patience: diagnose.Allow(ctx, imageListLag)}}, nil
 }

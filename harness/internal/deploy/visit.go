@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
@@ -59,7 +60,7 @@ func BeginVisit(ctx context.Context, c *kube.Client, components []*Manifests) (*
 	for _, object := range s.borrowed {
 		progress.Note(ctx, "%s is not ours: it will be updated, and not removed", object)
 	}
-	whole, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestLimit)
+	whole, cancel := context.WithTimeout(context.WithoutCancel(ctx), diagnose.Allow(ctx, requestLimit))
 	defer cancel()
 	if err := v.footprint.write(whole, c); err != nil {
 		return nil, errors.Join(err, endTurn(ctx))

@@ -21,7 +21,7 @@ import (
 const (
 	pollInterval = 200 * time.Millisecond
 	noteInterval = 10 * time.Second
-	// outagePatience is how long the API server may keep failing, at the least.
+	// outagePatience is how long the API server may keep failing.
 	outagePatience = 30 * time.Second
 	parallelCalls  = 8
 	slowMachineFix = "If the machine is only slow, raise timeouts.deploy in the config."
@@ -75,7 +75,7 @@ func await(ctx context.Context, c *kube.Client, look check) error {
 		case errors.As(err, &certain):
 			return err
 		case err != nil:
-			if outage = err; time.Since(answered) > max(outagePatience, diagnose.Patience(ctx)) {
+			if outage = err; time.Since(answered) > diagnose.Allow(ctx, outagePatience) {
 				return fault.Machine("the cluster keeps failing: %w", err)
 			}
 		default:

@@ -7,6 +7,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/config"
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 )
 
@@ -35,6 +39,22 @@ func TestAwait(t *testing.T) {
 					t.Errorf("gave up after %s of simulated time, want %s", waited, c.after)
 				}
 			})
+		})
+	}
+}
+
+func TestWhatIsAddedToThePatienceIsAddedToTheClustersDelays(t *testing.T) {
+	unknownKind := func(ctx context.Context) ([]obstacle, error) {
+		return refusal(ctx, ref{Kind: "Task", Name: "a"}, &meta.NoKindMatchError{})
+	}
+	for patience, want := range map[time.Duration]time.Duration{time.Second: 5 * time.Second, time.Minute: 45 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			err := await(diagnose.WithPatience(t.Context(), config.Duration{Duration: patience}), nil, unknownKind)
+			wantFault(t, err, fault.BlameChange, "Task a")
+			if waited := time.Since(start); waited != want {
+				t.Errorf("with a patience of %s it gave up after %s of simulated time, want %s", patience, waited, want)
+			}
 		})
 	}
 }

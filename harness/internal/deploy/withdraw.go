@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
 
@@ -46,7 +47,7 @@ func removeAll(ctx context.Context, c *kube.Client, objects []ref) error {
 		if err == nil && live != nil && live.DeletionTimestamp == nil {
 			err = remove(ctx, c, live)
 		}
-		return refusal(object, err)
+		return refusal(ctx, object, err)
 	})
 }
 
@@ -90,7 +91,7 @@ func emptyKinds(ctx context.Context, c *kube.Client, objects []ref) error {
 			switch {
 			case live.DeletionTimestamp == nil:
 				return remove(ctx, c, live)
-			case time.Since(began) > finalizerPatience:
+			case time.Since(began) > diagnose.Allow(ctx, finalizerPatience):
 				return client.IgnoreNotFound(c.Patch(ctx, live, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
 			}
 			return nil

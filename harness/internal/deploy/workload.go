@@ -19,7 +19,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
 
-// creationPatience is how long the cluster may keep refusing to create a workload's pods, at the least.
+// creationPatience is how long the cluster may keep refusing to create a workload's pods.
 const creationPatience = 30 * time.Second
 
 // workload is an object that runs pods, as last observed.
@@ -92,7 +92,7 @@ func (w *workload) readiness(ctx context.Context, c *kube.Client, doomed map[typ
 		if w.groupKind() == jobKind {
 			return nil, nil // A Job may be set to delete itself when it is done.
 		}
-		return []obstacle{{subject: w.String(), status: "it does not exist", patience: discoveryLag}}, nil
+		return []obstacle{{subject: w.String(), status: "it does not exist", patience: diagnose.Allow(ctx, discoveryLag)}}, nil
 	}
 	if w.groupKind() == jobKind && w.condition("Complete") != nil {
 		return nil, nil
@@ -121,7 +121,7 @@ func (w *workload) readiness(ctx context.Context, c *kube.Client, doomed map[typ
 // shortfall says what the workload itself still lacks.
 func (w *workload) shortfall(ctx context.Context) ([]obstacle, error) {
 	if refused := w.condition("ReplicaFailure"); refused != nil {
-		return []obstacle{{subject: w.String(), status: fmt.Sprint(refused["message"]), patience: max(creationPatience, diagnose.Patience(ctx))}}, nil
+		return []obstacle{{subject: w.String(), status: fmt.Sprint(refused["message"]), patience: diagnose.Allow(ctx, creationPatience)}}, nil
 	}
 	state, err := status.Compute(w.live)
 	if err != nil {

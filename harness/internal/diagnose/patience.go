@@ -21,3 +21,9 @@ func Patience(ctx context.Context) time.Duration {
 	}
 	return config.DefaultPatience
 }
+
+// Allow returns how long to allow for something that a sound cluster does within usual: longer by as
+// much as the patience has been raised.
+func Allow(ctx context.Context, usual time.Duration) time.Duration {
+	return usual + max(0, Patience(ctx)-config.DefaultPatience)
+}

@@ -13,15 +13,13 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
 
-const evidenceLimit = 30 * time.Second
-
 // saveEvidence keeps the logs, events and objects of a component that did not come up. It returns
 // the failure without the secrets that those logs may hold.
 func (r *run) saveEvidence(ctx context.Context, s *site, component string, manifests *deploy.Manifests, failure error) error {
 	if ctx.Err() != nil {
 		return failure
 	}
-	ctx, cancel := context.WithTimeout(ctx, evidenceLimit)
+	ctx, cancel := context.WithTimeout(ctx, r.timeouts.Evidence.Duration)
 	defer cancel()
 	var secrets diagnose.Secrets
 	began, dir := time.Now(), filepath.Join(r.artifacts, "deploy", s.stageName(component))

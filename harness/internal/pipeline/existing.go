@@ -16,6 +16,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/cluster"
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
@@ -84,7 +85,7 @@ func (e *existingCluster) podNodes(ctx context.Context) (names []string, arch st
 
 // inTurn does work that may have to wait for another run.
 func (e *existingCluster) inTurn(ctx context.Context, timeouts config.Timeouts, work func(context.Context) error) error {
-	return within(ctx, timeouts.Turn, "turn", "waiting for another run on cluster "+e.name, work)
+	return within(diagnose.WithPatience(ctx, timeouts.Patience), timeouts.Turn, "turn", "waiting for another run on cluster "+e.name, work)
 }
 
 func (e *existingCluster) beginVisit(ctx context.Context, timeouts config.Timeouts, drafts []*deploy.Manifests) (visit *deploy.Visit, err error) {
@@ -118,5 +119,5 @@ func Withdraw(ctx context.Context, options Options) (removed []string, err error
 	if err != nil {
 		return nil, err
 	}
-	return visit.Leave(ctx, true, timeouts.Teardown.Duration)
+	return visit.Leave(diagnose.WithPatience(ctx, timeouts.Patience), true, timeouts.Teardown.Duration)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy/push"
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
@@ -163,6 +164,7 @@ func (g *guest) describe() specrun.Cluster {
 // leaveAsGuest removes what the run added, unless that is to be kept.
 func (r *run) leaveAsGuest(ctx context.Context) (live []LiveCluster, err error) {
 	if visit := r.guest.visit; visit != nil {
+		ctx = diagnose.WithPatience(ctx, r.timeouts.Patience)
 		err = r.record.stage(ctx, "teardown/"+config.MainCluster, func(ctx context.Context, _ *report.Stage) (err error) {
 			if !r.options.Keep {
 				_, err := visit.Leave(ctx, false, r.timeouts.Teardown.Duration)

@@ -37,7 +37,7 @@ func (p *project) readManifests(ctx context.Context, offline bool) error {
 	if len(p.glob(overlay+"/[kK]ustomization*")) == 0 {
 		return p.notUnderstood("it has no kustomization in %s", overlay)
 	}
-	workspace := &source.Workspace{Dir: p.dir, Config: &config.Config{}}
+	workspace := &source.Workspace{Dir: p.dir, Config: &config.Config{Timeouts: config.DefaultTimeouts()}}
 	rendered, err := kustomize.Render(ctx, workspace, config.Kustomize{Resources: []config.Path{overlay}}, offline)
 	if err != nil {
 		if explained := fault.Explain(err); explained.Blame == fault.BlameChange {

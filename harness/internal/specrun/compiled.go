@@ -18,12 +18,8 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
 )
 
-const (
-	// overtime is how long a suite that has timed out may take to save its evidence and clean up.
-	overtime = 2 * time.Minute
-	// suiteSpec stands for a compiled suite as a whole, and is reported only if it fails.
-	suiteSpec = "the suite runs to its end"
-)
+// suiteSpec stands for a compiled suite as a whole, and is reported only if it fails.
+const suiteSpec = "the suite runs to its end"
 
 // outcome is how a child process ended.
 type outcome struct {
@@ -76,7 +72,8 @@ func (r *suiteRun) compiled(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	limited, cancel := context.WithTimeout(ctx, s.Timeouts.Suite.Duration+overtime)
+	// A suite that has timed out still saves its evidence and cleans up.
+	limited, cancel := context.WithTimeout(ctx, s.Timeouts.Suite.Duration+s.Timeouts.Evidence.Duration)
 	defer cancel()
 	started := map[string]bool{}
 	out, err := runChild(limited, s, r.path(outputFile), func(e event) {

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 func newEnv(t *testing.T) Env {
 	t.Helper()
 	minute := config.Duration{Duration: time.Minute}
-	cfg := &config.Config{Suites: map[string]config.Suite{}, Timeouts: config.Timeouts{Wait: minute, Suite: minute}}
+	cfg := &config.Config{Suites: map[string]config.Suite{}, Timeouts: config.Timeouts{Wait: minute, Suite: minute, Evidence: minute}}
 	dir := filepath.Join(t.TempDir(), "dépôt de code")
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		t.Fatal(err)

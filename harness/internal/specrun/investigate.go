@@ -91,7 +91,7 @@ func (r *suiteRun) controllerPods(ctx context.Context, client *kube.Client) []co
 // investigate saves every namespace that a command may have used, and gives its failed specs the
 // cause that is known already, or else any that a cluster shows.
 func (r *suiteRun) investigate(ctx context.Context, specs []report.Spec, since time.Time, known *fault.Error) {
-	ctx, cancel := context.WithTimeout(ctx, overtime)
+	ctx, cancel := context.WithTimeout(ctx, r.Workspace.Config.Timeouts.Evidence.Duration)
 	defer cancel()
 	var messages string
 	for _, spec := range specs {

@@ -3,6 +3,7 @@ package download
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -33,15 +34,24 @@ func WithRetries[T any](ctx context.Context, attempt func() (T, error)) (T, erro
 	}
 }
 
+// Failed blames the machine for an error in reaching a server, and names the limit if that ended it.
+func Failed(what string, err error) error {
+	failure := fault.Machine("cannot %s: %w", what, err)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return failure.WithFix("If the network is only slow, raise timeouts.download in the config.")
+	}
+	return failure
+}
+
 // Get makes one attempt to read a URL.
-func Get(ctx context.Context, url string) ([]byte, error) {
+func Get(ctx context.Context, url string, limit time.Duration) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, fault.Change("the manifests include a malformed URL: %w", err)
 	}
-	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
+	response, err := (&http.Client{Timeout: limit}).Do(request)
 	if err != nil {
-		return nil, fault.Machine("cannot download manifests: %w", err)
+		return nil, Failed("download manifests", err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	switch response.StatusCode {
@@ -53,7 +63,7 @@ func Get(ctx context.Context, url string) ([]byte, error) {
 	}
 	content, err := io.ReadAll(response.Body)
 	if err != nil {
-		return nil, fault.Machine("cannot download %s: %w", url, err)
+		return nil, Failed("download "+url, err)
 	}
 	return content, nil
 }

@@ -124,7 +124,7 @@ func (f *finder) locateDependency(ctx context.Context, parent string, wanted cha
 // locate takes a URL of the form REPOSITORY/NAME:VERSION.
 func (f *finder) locate(ctx context.Context, url string) (string, error) {
 	if !f.offline {
-		return fetch(ctx, url, f.workspace.CacheDir)
+		return fetch(ctx, url, f.workspace.CacheDir, f.workspace.Config.Timeouts.Download.Duration)
 	}
 	standIn, ok := f.workspace.Config.StandIn(url)
 	if !ok {

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"context"
 	"io"
 	"log"
 	"net/http"
@@ -25,16 +26,19 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 )
 
-// publish serves versions 0.1.0, 0.1.5 and 0.2.0 of "sub" from a registry and from an index, and
-// returns the URLs of both, and a switch that takes the server down.
-func publish(t *testing.T) (repositories []string, down *atomic.Bool) {
-	t.Helper()
+func isolate(t *testing.T) {
 	t.Setenv("HELM_CONFIG_HOME", t.TempDir())
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
 	delays := download.RetryDelays
 	download.RetryDelays = make([]time.Duration, len(delays))
 	t.Cleanup(func() { download.RetryDelays = delays })
+}
 
+// publish serves versions 0.1.0, 0.1.5 and 0.2.0 of "sub" from a registry and from an index, and
+// returns the URLs of both, and a switch that takes the server down.
+func publish(t *testing.T) (repositories []string, down *atomic.Bool) {
+	t.Helper()
+	isolate(t)
 	dir, routes, down := t.TempDir(), http.NewServeMux(), &atomic.Bool{}
 	routes.Handle("/v2/", ociregistry.New(ociregistry.Logger(log.New(io.Discard, "", 0))))
 	routes.Handle("/", http.FileServer(http.Dir(dir)))
@@ -102,6 +106,24 @@ func TestChartStraightFromARegistry(t *testing.T) {
 	wantNames(t, loaded, nil, "sub-0.2.0")
 	_, err = Load(t.Context(), workspace, config.Path(repositories[0]+"/sub"), false)
 	wantFault(t, err, fault.BlameUsage, "is not a chart's URL")
+}
+
+func TestTheConfigLimitsADownload(t *testing.T) {
+	isolate(t)
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer silent.Close()
+	host := silent.Listener.Addr().String()
+	workspace := workspaceWith(t, nil)
+	workspace.Config.Timeouts.Download.Duration = 20 * time.Millisecond
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	for _, url := range []string{"http://" + host + "/sub:0.1.0", "oci://" + host + "/sub:0.1.0", "oci://" + host + "/sub:^0.1"} {
+		_, err := Load(ctx, workspace, config.Path(url), false)
+		wantFault(t, err, fault.BlameMachine, host)
+		if fix := fault.Explain(err).Fix; !strings.Contains(fix, "timeouts.download") {
+			t.Errorf("%s: the fix is %q, want it to name the limit", url, fix)
+		}
+	}
 }
 
 func TestOfflineTakesAStandInOfAnyVersion(t *testing.T) {

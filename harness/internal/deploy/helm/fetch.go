@@ -38,16 +38,16 @@ type repository interface {
 }
 
 // fetch returns the path, in the cache, of the chart at REPOSITORY/NAME:VERSION. An exact version is
-// downloaded once.
-func fetch(ctx context.Context, location, cache string) (string, error) {
+// downloaded once. The limit is for one request.
+func fetch(ctx context.Context, location, cache string, limit time.Duration) (string, error) {
 	parts := chartURL.FindStringSubmatch(location)
 	if parts == nil {
 		return "", fault.Usage("%s is not a chart's URL", location).WithFix("Write it as oci://HOST/PATH/NAME:VERSION.")
 	}
 	base, name, version := parts[1], parts[2], parts[3]
-	var from repository = indexed{base, name}
+	var from repository = indexed{base, name, limit}
 	if path, ok := strings.CutPrefix(base, "oci://"); ok {
-		from = inRegistry(path + "/" + name)
+		from = inRegistry{path + "/" + name, limit}
 	}
 	if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err != nil {
 		if version, err = download.WithRetries(ctx, func() (string, error) { return from.newest(ctx, version) }); err != nil {
@@ -72,12 +72,15 @@ func fetch(ctx context.Context, location, cache string) (string, error) {
 	})
 }
 
-// inRegistry is HOST/PATH of a chart in an OCI registry.
-type inRegistry string
+// inRegistry is a chart in an OCI registry.
+type inRegistry struct {
+	path  string // HOST/PATH/NAME
+	limit time.Duration
+}
 
 func (r inRegistry) connect(ctx context.Context) (*registry.Client, error) {
-	options := []registry.ClientOption{registry.ClientOptHTTPClient(&http.Client{Transport: cancellable{ctx}, Timeout: time.Minute})}
-	authority, _, _ := strings.Cut(string(r), "/")
+	options := []registry.ClientOption{registry.ClientOptHTTPClient(&http.Client{Transport: cancellable{ctx}, Timeout: r.limit})}
+	authority, _, _ := strings.Cut(r.path, "/")
 	if host := (&url.URL{Host: authority}).Hostname(); host == "localhost" || net.ParseIP(host).IsLoopback() {
 		options = append(options, registry.ClientOptPlainHTTP())
 	}
@@ -89,13 +92,13 @@ func (r inRegistry) newest(ctx context.Context, constraint string) (string, erro
 	if err != nil {
 		return "", err
 	}
-	tags, err := client.Tags(string(r))
+	tags, err := client.Tags(r.path)
 	if err != nil {
-		return "", fault.Machine("cannot list the versions of oci://%s: %w", r, err)
+		return "", download.Failed("list the versions of oci://"+r.path, err)
 	}
 	version, err := registry.GetTagMatchingVersionOrConstraint(tags, constraint)
 	if err != nil {
-		return "", fault.Change("oci://%s has no version %s", r, constraint)
+		return "", fault.Change("oci://%s has no version %s", r.path, constraint)
 	}
 	return version, nil
 }
@@ -105,12 +108,12 @@ func (r inRegistry) archive(ctx context.Context, version string) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	pulled, err := client.Pull(string(r) + ":" + version)
+	pulled, err := client.Pull(r.path + ":" + version)
 	switch {
 	case errors.Is(err, errdef.ErrNotFound):
-		return nil, fault.Change("oci://%s has no version %s", r, version)
+		return nil, fault.Change("oci://%s has no version %s", r.path, version)
 	case err != nil:
-		return nil, fault.Machine("cannot pull oci://%s:%s: %w", r, version, err)
+		return nil, download.Failed("pull oci://"+r.path+":"+version, err)
 	}
 	return pulled.Chart.Data, nil
 }
@@ -125,10 +128,13 @@ func (c cancellable) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // indexed is a chart in a repository that has an index.yaml.
-type indexed struct{ url, name string }
+type indexed struct {
+	url, name string
+	limit     time.Duration
+}
 
 func (r indexed) find(ctx context.Context, constraint string) (*repo.ChartVersion, error) {
-	data, err := download.Get(ctx, r.url+"/index.yaml")
+	data, err := download.Get(ctx, r.url+"/index.yaml", r.limit)
 	if err != nil {
 		return nil, err
 	}
@@ -167,5 +173,5 @@ func (r indexed) archive(ctx context.Context, version string) ([]byte, error) {
 	if err != nil {
 		return nil, fault.Machine("%s/index.yaml has a malformed URL: %w", r.url, err)
 	}
-	return download.Get(ctx, location)
+	return download.Get(ctx, location, r.limit)
 }

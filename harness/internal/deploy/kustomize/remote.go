@@ -36,7 +36,9 @@ func (r *renderer) localise(ctx context.Context, dir, url string, use use) (stri
 	case r.offline:
 		err = r.standIn(ctx, filepath.Join(dir, local), url, use)
 	case web.MatchString(url) && (use == asFile || manifestFile.MatchString(url)):
-		r.files.files[filepath.Join(dir, local)], err = download.WithRetries(ctx, func() ([]byte, error) { return download.Get(ctx, url) })
+		r.files.files[filepath.Join(dir, local)], err = download.WithRetries(ctx, func() ([]byte, error) {
+			return download.Get(ctx, url, r.workspace.Config.Timeouts.Download.Duration)
+		})
 	default:
 		r.clones = append(r.clones, url)
 		return url, nil

@@ -1,10 +1,12 @@
 package kustomize
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,13 +19,16 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
 )
 
-// serve answers with each of the failures in turn, and then with a ConfigMap.
-func serve(t *testing.T, failures ...int) (url string, requests *atomic.Int32) {
-	t.Helper()
+func retryAtOnce(t *testing.T) {
 	delays := download.RetryDelays
 	download.RetryDelays = make([]time.Duration, len(delays))
 	t.Cleanup(func() { download.RetryDelays = delays })
+}
 
+// serve answers with each of the failures in turn, and then with a ConfigMap.
+func serve(t *testing.T, failures ...int) (url string, requests *atomic.Int32) {
+	t.Helper()
+	retryAtOnce(t)
 	requests = &atomic.Int32{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if n := int(requests.Add(1)); n <= len(failures) {
@@ -80,6 +85,21 @@ func TestAFailedDownloadIsBlamed(t *testing.T) {
 				t.Errorf("%d requests, want %d attempts", got, c.attempts)
 			}
 		})
+	}
+}
+
+func TestTheConfigLimitsADownload(t *testing.T) {
+	retryAtOnce(t)
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer silent.Close()
+	workspace := workspaceOf(t, including(silent.URL+"/manifests.yaml"))
+	workspace.Config.Timeouts.Download.Duration = 20 * time.Millisecond
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	_, err := Render(ctx, workspace, resources("top"), false)
+	wantFault(t, err, fault.BlameMachine, silent.URL)
+	if fix := fault.Explain(err).Fix; !strings.Contains(fix, "timeouts.download") {
+		t.Errorf("the fix is %q, want it to name the limit", fix)
 	}
 }
 
