@@ -27,7 +27,7 @@ var layers = [][]string{
 	internal("prune"),
 	internal("cluster", "build", "load", "deploy", "specrun", "diagnose", "bootstrap", "doctor", "parity", "cover"),
 	internal("source", "engine", "store", "kube", "archive"),
-	internal("config", "report", "gotool"),
+	internal("config", "report", "gotool", "gitcmd"),
 	internal("cachedir", "proc", "progress", "fault"),
 	{"images"},
 }

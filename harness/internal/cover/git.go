@@ -1,21 +1,17 @@
 package cover
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
-	"github.com/trainyard-ci/trainyard/harness/internal/proc"
+	"github.com/trainyard-ci/trainyard/harness/internal/gitcmd"
 )
 
 // goFiles are git's patterns for the files that can be part of a program.
@@ -23,40 +19,39 @@ var goFiles = []string{"--", ":(glob)**/*.go", ":(glob,exclude)**/*_test.go", ":
 
 // repository is the user's, and is only read.
 type repository struct {
-	// prefix leads from root to the code under test.
-	root, prefix string
-	// index, if set, is a file that takes the place of the user's index.
-	index string
+	// git runs in the repository's root, from which prefix leads to the code under test.
+	git    gitcmd.Runner
+	prefix string
 }
 
 func openRepository(ctx context.Context, dir string) (repository, error) {
-	r := repository{root: dir}
-	output, err := r.git(ctx, "", "rev-parse", "--show-toplevel", "--show-prefix")
+	r := repository{git: gitcmd.In(dir).WithSettings("core.splitIndex=false", "core.ignoreStat=false", "index.sparse=false", "core.quotePath=true")}
+	output, err := r.git.Line(ctx, "rev-parse", "--show-toplevel", "--show-prefix")
 	if refused(err) {
 		return r, fault.Usage("--base needs a git checkout, and git finds none at %s", dir).WithEvidence(fault.Explain(err).Evidence)
 	}
-	r.root, r.prefix, _ = strings.Cut(output, "\n")
+	r.git.Dir, r.prefix, _ = strings.Cut(output, "\n")
 	return r, err
 }
 
 func (r repository) mergeBase(ctx context.Context, ref string) (string, error) {
 	// The suffix would become part of a revision such as :/text, so it takes two steps.
-	commit, err := r.git(ctx, "", "rev-parse", "--verify", "--quiet", "--end-of-options", ref)
+	commit, err := r.git.Line(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref)
 	if err == nil {
-		commit, err = r.git(ctx, "", "rev-parse", "--verify", "--quiet", commit+"^{commit}")
+		commit, err = r.git.Line(ctx, "rev-parse", "--verify", "--quiet", commit+"^{commit}")
 	}
 	if refused(err) || strings.HasPrefix(commit, "^") {
-		return "", fault.Usage("--base %q is no commit of the repository in %s", ref, r.root).
+		return "", fault.Usage("--base %q is no commit of the repository in %s", ref, r.git.Dir).
 			WithFix("Check the name, or fetch it. A remote's branch is named as in origin/main.")
 	}
 	if err != nil {
 		return "", err
 	}
-	base, err := r.git(ctx, "", "merge-base", commit, "HEAD")
+	base, err := r.git.Line(ctx, "merge-base", commit, "HEAD")
 	if !refused(err) {
 		return base, err
 	}
-	if shallow, _ := r.git(ctx, "", "rev-parse", "--is-shallow-repository"); shallow == "true" {
+	if shallow, _ := r.git.Line(ctx, "rev-parse", "--is-shallow-repository"); shallow == "true" {
 		return "", fault.Usage("--base %q has no merge base with HEAD in this shallow clone", ref).
 			WithFix("Run git fetch --unshallow, or give actions/checkout fetch-depth: 0.")
 	}
@@ -69,20 +64,20 @@ func (r repository) mergeBase(ctx context.Context, ref string) (string, error) {
 // the files, untracked ones too, which also shows a move that git was not told of. Its entries have no
 // times, so git reads each file and never looks up the entry's object.
 func (r repository) addedLines(ctx context.Context, base string) (map[string]map[int]bool, error) {
-	listed, err := r.git(ctx, "", append([]string{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}, goFiles...)...)
+	listed, err := r.git.Line(ctx, append([]string{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}, goFiles...)...)
 	if err != nil {
 		return nil, err
 	}
 	var entries strings.Builder
 	seesCode := false
-	for file := range strings.SplitSeq(listed, "\x00") {
-		if info, err := os.Lstat(filepath.Join(r.root, file)); err == nil && info.Mode().IsRegular() {
+	for _, file := range gitcmd.SplitNUL(listed) {
+		if info, err := os.Lstat(filepath.Join(r.git.Dir, file)); err == nil && info.Mode().IsRegular() {
 			fmt.Fprintf(&entries, "100644 %s\t%s\x00", base, file)
 			seesCode = seesCode || strings.HasPrefix(file, r.prefix)
 		}
 	}
 	if !seesCode {
-		return nil, fault.Usage("--base has nothing to compare: git sees no Go file in %s", filepath.Join(r.root, r.prefix)).
+		return nil, fault.Usage("--base has nothing to compare: git sees no Go file in %s", filepath.Join(r.git.Dir, r.prefix)).
 			WithFix("Check that the repository does not ignore that folder.")
 	}
 	scratch, err := os.MkdirTemp("", "e2e-index-")
@@ -90,12 +85,12 @@ func (r repository) addedLines(ctx context.Context, base string) (map[string]map
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	r.index = filepath.Join(scratch, "index")
-	if _, err := r.git(ctx, entries.String(), "update-index", "-z", "--index-info"); err != nil {
+	git := r.git.WithEnv("GIT_INDEX_FILE=" + filepath.Join(scratch, "index"))
+	if _, err := git.Run(ctx, entries.String(), "update-index", "-z", "--index-info"); err != nil {
 		return nil, err
 	}
 	// With its own marks, no line of a file can pass for a header.
-	patch, err := r.git(ctx, "", append([]string{"diff-index", "--patch", "--unified=0", "--text", "--find-renames", "-l0",
+	patch, err := git.Line(ctx, append([]string{"diff-index", "--patch", "--unified=0", "--text", "--find-renames", "-l0",
 		"--output-indicator-new=>", "--output-indicator-old=<", base}, goFiles...)...)
 	return readPatch(patch, "b/"+r.prefix), err
 }
@@ -128,30 +123,5 @@ func readPatch(patch, prefix string) map[string]map[int]bool {
 	return added
 }
 
-// git returns a command's output without the last line end. No hook runs, and nothing is fetched.
-func (r repository) git(ctx context.Context, stdin string, args ...string) (string, error) {
-	cmd := proc.Command(ctx, "git", slices.Concat([]string{"-C", r.root, "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false",
-		"-c", "core.splitIndex=false", "-c", "core.ignoreStat=false", "-c", "index.sparse=false", "-c", "core.quotePath=true"}, args)...)
-	// A hook or an alias that starts us has set variables that mean another index or work tree.
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "GIT_") && !keptVariable.MatchString(variable)
-	}), "GIT_NO_LAZY_FETCH=1", "GIT_OPTIONAL_LOCKS=0")
-	if r.index != "" {
-		cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+r.index)
-	}
-	var stdout bytes.Buffer
-	cmd.Stdin, cmd.Stdout = strings.NewReader(stdin), &stdout
-	err := proc.Run(cmd)
-	switch {
-	case ctx.Err() != nil:
-		return "", context.Cause(ctx)
-	case err != nil:
-		return "", fmt.Errorf("--base: %s: %w", args[0], err)
-	}
-	return strings.TrimSuffix(stdout.String(), "\n"), nil
-}
-
-var keptVariable = regexp.MustCompile(`^GIT_(CONFIG_|EXEC_PATH=|CEILING_DIRECTORIES=)`)
-
 // refused says that git ran and failed.
-func refused(err error) bool { return errors.As(err, new(*exec.ExitError)) }
+func refused(err error) bool { return gitcmd.ExitCode(err) != 0 }

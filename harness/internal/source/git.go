@@ -6,32 +6,27 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/trainyard-ci/trainyard/harness/internal/proc"
+	"github.com/trainyard-ci/trainyard/harness/internal/gitcmd"
 )
 
 // gitState returns the commit of the checkout in dir and whether dir differs from it. A folder
 // outside git has neither.
 func gitState(ctx context.Context, dir string) (commit string, dirty bool) {
-	git := func(args ...string) (string, error) {
-		// Without the flag, git status rewrites the user's index.
-		return proc.Output(proc.Command(ctx, "git", append([]string{"--no-optional-locks", "-C", dir}, args...)...))
-	}
-	commit, err := git("rev-parse", "--verify", "--quiet", "HEAD")
+	git := gitcmd.In(dir)
+	commit, err := git.Line(ctx, "rev-parse", "--verify", "--quiet", "HEAD")
 	if err != nil {
 		return "", false
 	}
-	changes, err := git("status", "--porcelain", "--untracked-files=normal", "--", ".")
+	changes, err := git.Line(ctx, "status", "--porcelain", "--untracked-files=normal", "--", ".")
 	return commit, err != nil || changes != ""
 }
 
 // gitIgnored returns those of the absolute paths that the repository around dir ignores.
 func gitIgnored(ctx context.Context, dir string, paths []string) map[string]bool {
-	cmd := proc.Command(ctx, "git", "-C", dir, "check-ignore", "-z", "--stdin")
-	cmd.Stdin = strings.NewReader(strings.Join(paths, "\x00"))
 	// It fails when nothing is ignored, as is also the case outside a repository.
-	output, _ := proc.Output(cmd)
+	output, _ := gitcmd.In(dir).Run(ctx, strings.Join(paths, "\x00"), "check-ignore", "-z", "--stdin")
 	ignored := map[string]bool{}
-	for path := range strings.SplitSeq(output, "\x00") {
+	for _, path := range gitcmd.SplitNUL(output) {
 		ignored[path] = true
 	}
 	return ignored

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/gitcmd"
 )
 
 // PatchIDs returns, by commit, the patch ID of each that changes something.
@@ -32,12 +34,12 @@ func (s *Scratch) patchIDs(ctx context.Context, commits []Commit, options ...str
 		pairs.WriteString("\n")
 	}
 	// The prefixes would count, and -R swaps them. A binary file counts by its full object IDs.
-	patches, err := s.git.run(ctx, pairs.String(), append([]string{"diff-tree", "--stdin", "--root", "--patch", "--no-prefix", "--full-index"}, options...)...)
+	patches, err := s.git.Run(ctx, pairs.String(), append([]string{"diff-tree", "--stdin", "--root", "--patch", "--no-prefix", "--full-index"}, options...)...)
 	if err != nil {
 		return nil, err
 	}
 	// White space is meaning in YAML and Python.
-	output, err := s.git.run(ctx, patches, "patch-id", "--verbatim")
+	output, err := s.git.Run(ctx, patches, "patch-id", "--verbatim")
 	ids := map[string]string{}
 	for line := range strings.Lines(output) {
 		patchID, commit, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -49,19 +51,19 @@ func (s *Scratch) patchIDs(ctx context.Context, commits []Commit, options ...str
 // ChangedFilesWith returns, by name, the content in commit of the files that hold text there and are
 // different in other.
 func (s *Scratch) ChangedFilesWith(ctx context.Context, text, commit, other string) (map[string]string, error) {
-	changed, err := s.git.run(ctx, "", "diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", other, commit)
+	changed, err := s.git.Run(ctx, "", "diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", other, commit)
 	if err != nil {
 		return nil, err
 	}
 	const filesAtOnce = 500
 	contents := map[string]string{}
-	for files := range slices.Chunk(splitNUL(changed), filesAtOnce) {
-		found, err := s.git.lookUp(ctx, append([]string{"grep", "-z", "--files-with-matches", "--fixed-strings", "-e", text, commit, "--"}, files...)...)
+	for files := range slices.Chunk(gitcmd.SplitNUL(changed), filesAtOnce) {
+		found, err := s.git.LookUp(ctx, append([]string{"grep", "-z", "--files-with-matches", "--fixed-strings", "-e", text, commit, "--"}, files...)...)
 		if err != nil {
 			return nil, err
 		}
-		for _, object := range splitNUL(found) {
-			if contents[strings.TrimPrefix(object, commit+":")], err = s.git.run(ctx, "", "cat-file", "blob", object); err != nil {
+		for _, object := range gitcmd.SplitNUL(found) {
+			if contents[strings.TrimPrefix(object, commit+":")], err = s.git.Run(ctx, "", "cat-file", "blob", object); err != nil {
 				return nil, err
 			}
 		}

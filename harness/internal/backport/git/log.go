@@ -30,7 +30,7 @@ func Short(id string) string { return fmt.Sprintf("%.9s", id) }
 
 // Log returns the commits that git log lists for revisions and options, parents before children.
 func (s *Scratch) Log(ctx context.Context, revisions []string, options ...string) ([]Commit, error) {
-	output, err := s.git.run(ctx, strings.Join(revisions, "\n")+"\n", append([]string{
+	output, err := s.git.Run(ctx, strings.Join(revisions, "\n")+"\n", append([]string{
 		"log", "--stdin", "--topo-order", "--reverse", "-z", "--format=%x00%x00%H%x00%P%x00%B",
 		"--name-only", "--no-renames", "--diff-merges=first-parent",
 	}, options...)...)
@@ -67,13 +67,13 @@ func (s *Scratch) Show(ctx context.Context, id string) (Commit, error) {
 
 // List returns the IDs that git rev-list gives.
 func (s *Scratch) List(ctx context.Context, args ...string) ([]string, error) {
-	output, err := s.git.line(ctx, append([]string{"rev-list"}, args...)...)
+	output, err := s.git.Line(ctx, append([]string{"rev-list"}, args...)...)
 	return strings.Fields(output), err
 }
 
 // MergeBase returns the newest commit that all the commits contain, or "" if there is none.
 func (s *Scratch) MergeBase(ctx context.Context, commits ...string) (string, error) {
-	return s.git.lookUp(ctx, append([]string{"merge-base", "--octopus"}, commits...)...)
+	return s.git.LookUp(ctx, append([]string{"merge-base", "--octopus"}, commits...)...)
 }
 
 var hunkHeader = regexp.MustCompile(`(?m)^@@ -([1-9]\d*)(?:,(\d+))? `)
@@ -84,7 +84,7 @@ func (s *Scratch) LineHistory(ctx context.Context, commit Commit, file, exclude 
 	if len(commit.Parents) == 0 {
 		return nil, nil
 	}
-	patch, err := s.git.line(ctx, "diff-tree", "--patch", "--unified=1", "--diff-filter=MD", commit.Parents[0], commit.ID, "--", file)
+	patch, err := s.git.Line(ctx, "diff-tree", "--patch", "--unified=1", "--diff-filter=MD", commit.Parents[0], commit.ID, "--", file)
 	hunks := hunkHeader.FindAllStringSubmatch(patch, -1)
 	if err != nil || len(hunks) == 0 || strings.Contains(patch, "\n-Subproject commit ") {
 		return nil, err
@@ -99,7 +99,7 @@ func (s *Scratch) LineHistory(ctx context.Context, commit Commit, file, exclude 
 // trace runs git log -L. That fails an assertion when ranges grow into each other on the way back, so
 // they are then traced apart. A single range that does so has no history.
 func (s *Scratch) trace(ctx context.Context, revisions, ranges []string) ([]string, error) {
-	output, err := s.git.line(ctx, slices.Concat([]string{"log", "--no-patch", "--format=%H"}, revisions, ranges)...)
+	output, err := s.git.Line(ctx, slices.Concat([]string{"log", "--no-patch", "--format=%H"}, revisions, ranges)...)
 	if err == nil || !strings.Contains(fault.Explain(err).Evidence, "range_set_") {
 		return strings.Fields(output), err
 	}

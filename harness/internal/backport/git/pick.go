@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/gitcmd"
 )
 
 // Picked is what came of a Pick.
@@ -28,16 +30,15 @@ func (p Picked) Empty() bool { return p.Clean() && !p.Changed }
 // Pick applies commits in order, as git cherry-pick -x does. A merge counts as what it brought to its
 // first parent.
 func (s *Scratch) Pick(ctx context.Context, onto string, commits ...string) (Picked, error) {
-	sparse := s.git
-	sparse.env = slices.Concat(sparse.env, []string{"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.sparseCheckout", "GIT_CONFIG_VALUE_0=true"})
+	sparse := s.git.WithSettings("core.sparseCheckout=true")
 	if err := os.RemoveAll(s.metadata("sequencer")); err != nil {
 		return Picked{}, err
 	}
-	if _, err := sparse.line(ctx, "reset", "--quiet", "--hard", onto); err != nil {
+	if _, err := sparse.Line(ctx, "reset", "--quiet", "--hard", onto); err != nil {
 		return Picked{}, err
 	}
-	_, err := sparse.line(ctx, append([]string{"cherry-pick", "-x", "--mainline=1", "--keep-redundant-commits", "--allow-empty-message"}, commits...)...)
-	if exitCode(err) == 1 {
+	_, err := sparse.Line(ctx, append([]string{"cherry-pick", "-x", "--mainline=1", "--keep-redundant-commits", "--allow-empty-message"}, commits...)...)
+	if gitcmd.ExitCode(err) == 1 {
 		return s.conflict(ctx, err)
 	}
 	if err != nil {
@@ -48,7 +49,7 @@ func (s *Scratch) Pick(ctx context.Context, onto string, commits ...string) (Pic
 
 // Result describes the commits from onto to head as one pick.
 func (s *Scratch) Result(ctx context.Context, onto, head string) (Picked, error) {
-	output, err := s.git.line(ctx, "rev-parse", head, head+"^{tree}", onto+"^{tree}")
+	output, err := s.git.Line(ctx, "rev-parse", head, head+"^{tree}", onto+"^{tree}")
 	if err != nil {
 		return Picked{}, err
 	}
@@ -58,22 +59,22 @@ func (s *Scratch) Result(ctx context.Context, onto, head string) (Picked, error)
 
 // conflict describes where a cherry-pick stopped, or returns its failure if that was no conflict.
 func (s *Scratch) conflict(ctx context.Context, failure error) (Picked, error) {
-	entries, err := s.git.run(ctx, "", "ls-files", "--unmerged", "-z")
+	entries, err := s.git.Run(ctx, "", "ls-files", "--unmerged", "-z")
 	if err != nil || entries == "" {
 		return Picked{}, cmp.Or(err, failure)
 	}
 	var files []string
-	for _, entry := range splitNUL(entries) {
+	for _, entry := range gitcmd.SplitNUL(entries) {
 		_, file, _ := strings.Cut(entry, "\t")
 		files = append(files, file)
 	}
-	stopped, err := s.git.line(ctx, "rev-parse", "CHERRY_PICK_HEAD")
+	stopped, err := s.git.Line(ctx, "rev-parse", "CHERRY_PICK_HEAD")
 	return Picked{Conflicts: slices.Compact(files), Stopped: stopped}, err
 }
 
 // Squash returns a commit on top of parent that has the given tree.
 func (s *Scratch) Squash(ctx context.Context, parent, tree string) (Commit, error) {
-	id, err := s.git.line(ctx, "commit-tree", "-p", parent, "-m", "Squash", tree)
+	id, err := s.git.Line(ctx, "commit-tree", "-p", parent, "-m", "Squash", tree)
 	if err != nil {
 		return Commit{}, err
 	}

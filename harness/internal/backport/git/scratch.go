@@ -10,12 +10,14 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/gitcmd"
 )
 
 // Scratch is a repository of ours that reads the user's objects, and has none of their refs, hooks or
 // settings. It is not safe for concurrent use.
 type Scratch struct {
-	git    runner
+	git    gitcmd.Runner
 	origin *Repository
 	slot   string
 	lock   *flock.Flock
@@ -48,13 +50,12 @@ func (s *Scratch) initialise(ctx context.Context) error {
 	email, emailErr := s.origin.Setting(ctx, "user.email")
 	name = cmp.Or(os.Getenv("GIT_COMMITTER_NAME"), name, "Trainyard")
 	email = cmp.Or(os.Getenv("GIT_COMMITTER_EMAIL"), email, "trainyard@localhost")
-	s.git = runner{dir: filepath.Join(s.slot, "repository"), env: append(environment(),
-		"GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "XDG_CONFIG_HOME="+s.slot, "GIT_LITERAL_PATHSPECS=1",
-		"GIT_COMMITTER_NAME="+name, "GIT_COMMITTER_EMAIL="+email, "GIT_AUTHOR_NAME="+name, "GIT_AUTHOR_EMAIL="+email)}
+	s.git = gitcmd.Isolated(filepath.Join(s.slot, "repository")).WithEnv("XDG_CONFIG_HOME="+s.slot, "GIT_LITERAL_PATHSPECS=1",
+		"GIT_COMMITTER_NAME="+name, "GIT_COMMITTER_EMAIL="+email, "GIT_AUTHOR_NAME="+name, "GIT_AUTHOR_EMAIL="+email)
 	if err := errors.Join(nameErr, emailErr, os.RemoveAll(s.slot), os.MkdirAll(s.metadata("info"), 0o755)); err != nil {
 		return err
 	}
-	if _, err := s.git.line(ctx, "init", "--quiet", "--template=", "--object-format="+s.origin.objectFormat); err != nil {
+	if _, err := s.git.Line(ctx, "init", "--quiet", "--template=", "--object-format="+s.origin.objectFormat); err != nil {
 		return err
 	}
 	files := map[string][]string{
@@ -74,7 +75,7 @@ func (s *Scratch) initialise(ctx context.Context) error {
 	return nil
 }
 
-func (s *Scratch) metadata(file string) string { return filepath.Join(s.git.dir, ".git", file) }
+func (s *Scratch) metadata(file string) string { return filepath.Join(s.git.Dir, ".git", file) }
 
 // Close removes all that the Scratch made.
 func (s *Scratch) Close() error { return errors.Join(os.RemoveAll(s.slot), s.lock.Unlock()) }
@@ -85,21 +86,21 @@ func (s *Scratch) Checkout(ctx context.Context, commit string) (string, error) {
 	if err := errors.Join(os.RemoveAll(dir), os.RemoveAll(s.metadata("worktrees"))); err != nil {
 		return "", err
 	}
-	_, err := s.git.line(ctx, "worktree", "add", "--quiet", "--detach", dir, commit)
+	_, err := s.git.Line(ctx, "worktree", "add", "--quiet", "--detach", dir, commit)
 	return dir, err
 }
 
 // Keep copies the commits from base to tip into the user's repository, as a new branch. It fails if
 // the branch exists.
 func (s *Scratch) Keep(ctx context.Context, branch, base, tip string) error {
-	pack, err := s.git.run(ctx, tip+"\n^"+base+"\n", "pack-objects", "--quiet", "--revs", "--stdout")
+	pack, err := s.git.Run(ctx, tip+"\n^"+base+"\n", "pack-objects", "--quiet", "--revs", "--stdout")
 	if err != nil {
 		return err
 	}
-	if _, err := s.origin.git.run(ctx, pack, "unpack-objects", "-q"); err != nil {
+	if _, err := s.origin.git.Run(ctx, pack, "unpack-objects", "-q"); err != nil {
 		return err
 	}
 	// A signal must not leave the ref's lock file behind.
-	_, err = s.origin.git.line(context.WithoutCancel(ctx), "update-ref", "-m", "e2e-runner cherry-pick", "refs/heads/"+branch, tip, "")
+	_, err = s.origin.git.Line(context.WithoutCancel(ctx), "update-ref", "-m", "e2e-runner cherry-pick", "refs/heads/"+branch, tip, "")
 	return err
 }
