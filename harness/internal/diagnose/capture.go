@@ -9,12 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
@@ -41,7 +39,7 @@ func (c *Capture) Run(ctx context.Context) {
 	c.since = metav1.Now()
 	c.Secrets.learnClient(c.Client)
 	stops := map[types.UID]context.CancelFunc{}
-	follow(ctx, c.Client.Typed.CoreV1().Namespaces().Watch, func(namespace *corev1.Namespace, gone bool) {
+	kube.Follow(ctx, c.Client.Typed.CoreV1().Namespaces().Watch, "", func(namespace *corev1.Namespace, gone bool) {
 		stop, known := stops[namespace.UID]
 		switch {
 		case known && gone:
@@ -57,10 +55,10 @@ func (c *Capture) followNamespace(ctx context.Context, name string) context.Canc
 	ctx, stop := context.WithCancel(ctx)
 	core := c.Client.Typed.CoreV1()
 	c.tasks.Go(func() {
-		follow(ctx, core.Secrets(name).Watch, func(secret *corev1.Secret, _ bool) { c.Secrets.learnSecret(secret) })
+		kube.Follow(ctx, core.Secrets(name).Watch, "", func(secret *corev1.Secret, _ bool) { c.Secrets.learnSecret(secret) })
 	})
 	c.tasks.Go(func() {
-		follow(ctx, core.Pods(name).Watch, func(pod *corev1.Pod, _ bool) {
+		kube.Follow(ctx, core.Pods(name).Watch, "", func(pod *corev1.Pod, _ bool) {
 			for _, subject := range containersOf(pod) {
 				state := subject.status.State
 				if state.Running == nil && (state.Terminated == nil || state.Terminated.FinishedAt.Unix() < c.since.Unix()) {
@@ -87,24 +85,6 @@ func (c *Capture) copyLog(ctx context.Context, from container, file string) {
 
 func capturedName(c container, restarts int32) string {
 	return filepath.Join(fmt.Sprintf("%s.%.8s", c.pod.Name, c.pod.UID), fmt.Sprintf("%s.%d.log", c.status.Name, restarts))
-}
-
-// follow passes on each object and each change until ctx ends. A watch that starts from no version
-// begins with every object, so a broken one is just reopened.
-func follow[T any](ctx context.Context, open func(context.Context, metav1.ListOptions) (watch.Interface, error), handle func(object T, gone bool)) {
-	for ctx.Err() == nil {
-		if changes, err := open(ctx, metav1.ListOptions{}); err == nil {
-			for change := range changes.ResultChan() {
-				if object, ok := change.Object.(T); ok {
-					handle(object, change.Type == watch.Deleted)
-				}
-			}
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
-		}
-	}
 }
 
 // copyCaptured copies the logs of one namespace, but for those named in saved.

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"encoding/base64"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -112,5 +113,15 @@ func TestScrub(t *testing.T) {
 		if got := secrets.Scrub(text); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestAScrubbedFaultKeepsItsBlame(t *testing.T) {
+	var secrets Secrets
+	secrets.add([]byte("sesame-1"))
+	failure := fmt.Errorf("deploy: %w", fault.Usage("sesame-1 is wrong").WithEvidence("got sesame-1").WithFix("Replace sesame-1."))
+	got := fault.Explain(secrets.ScrubFault(failure))
+	if text := got.Error() + "|" + got.Evidence + "|" + got.Fix; got.Blame != fault.BlameUsage || text != "deploy: (omitted) is wrong|got (omitted)|Replace (omitted)." {
+		t.Errorf("got blame %d and %q", got.Blame, text)
 	}
 }

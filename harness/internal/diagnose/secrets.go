@@ -20,6 +20,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
 
@@ -98,6 +99,14 @@ func (s *Secrets) Scrub(text string) string {
 	replacer := s.replacer
 	s.mu.Unlock()
 	return credential.ReplaceAllString(replacer.Replace(text), "${1}"+omitted)
+}
+
+// ScrubFault returns a failure with the same blame, and each secret in its texts replaced.
+func (s *Secrets) ScrubFault(failure error) error {
+	explained := fault.Explain(failure)
+	scrubbed := fault.Change("%s", s.Scrub(explained.Error()))
+	scrubbed.Blame, scrubbed.Evidence, scrubbed.Fix = explained.Blame, s.Scrub(explained.Evidence), s.Scrub(explained.Fix)
+	return scrubbed
 }
 
 // ScrubFiles rewrites the files under dir that have been written since a time. One that cannot be

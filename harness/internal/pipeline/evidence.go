@@ -9,7 +9,6 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
-	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
 
@@ -33,10 +32,7 @@ func (r *run) saveEvidence(ctx context.Context, s *site, component string, manif
 			progress.Note(ctx, "could not save all of namespace %s: %v", namespace, err)
 		}
 	}
-	explained := fault.Explain(failure)
-	scrubbed := fault.Change("%s", secrets.Scrub(failure.Error())).WithEvidence(secrets.Scrub(explained.Evidence))
-	scrubbed.Blame, scrubbed.Fix = explained.Blame, explained.Fix
-	return scrubbed
+	return secrets.ScrubFault(failure)
 }
 
 func workloadNamespaces(manifests *deploy.Manifests) (namespaces []string) {

@@ -7,13 +7,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
@@ -60,20 +58,11 @@ func (a *audit) watch(ctx context.Context, name string, cluster Cluster) (follow
 		}
 	}
 	return func() {
-		// A watch that starts from no version begins with every pod, so a broken one is just reopened.
-		for version := list.ResourceVersion; ctx.Err() == nil; version = "" {
-			if changes, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: version}); err == nil {
-				for change := range changes.ResultChan() {
-					if pod, ok := change.Object.(*corev1.Pod); ok && change.Type != watch.Bookmark && !earlier[pod.UID] {
-						a.check(name, pod, cluster.Owns(pod.Namespace))
-					}
-				}
+		kube.Follow(ctx, pods.Watch, list.ResourceVersion, func(pod *corev1.Pod, _ bool) {
+			if !earlier[pod.UID] {
+				a.check(name, pod, cluster.Owns(pod.Namespace))
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(time.Second):
-			}
-		}
+		})
 	}, nil
 }
 

@@ -53,8 +53,7 @@ func runSuite(ctx context.Context, env Env, name string, options Options, verifi
 		spec.State, spec.Message, spec.Artifacts = report.SpecFailed, p.witness.audit.message(), session.SuiteFolder(name)
 		specs = append(specs, spec)
 	} else if found := p.tally.machineFault(); found != nil && err == nil {
-		scrub := p.witness.secrets.Scrub
-		err = fault.Machine("%s", scrub(found.Cause)).WithEvidence(scrub(found.Evidence)).WithFix("%s", found.Fix)
+		err = p.witness.secrets.ScrubFault(fault.Machine("%s", found.Cause).WithEvidence(found.Evidence).WithFix("%s", found.Fix))
 	}
 	for i, spec := range specs {
 		specs[i] = p.announce(ctx, spec)
