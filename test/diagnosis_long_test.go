@@ -1,8 +1,9 @@
-//go:build long
+//go:build long && linux
 
 package test
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -61,12 +62,29 @@ func TestFaultsOfAnOperatorAreDiagnosed(t *testing.T) {
 		})
 	}
 
+	// The logs get an ext4 disk of 512 MiB, of which a quarter is reserved for root.
+	node, image := f.cluster+"-control-plane", filepath.Join(t.TempDir(), "disk")
+	shell(t, ".", "/sbin/mkfs.ext4", "-q", "-b", "4096", "-m", "25", image, "512M")
+	shell(t, ".", "docker", "cp", image, node+":/disk")
+	onNode := func(t *testing.T, script string) { shell(t, ".", "docker", "exec", node, "sh", "-ec", script) }
+	onNode(t, "mount -o loop /disk /var/log/pods; chmod 777 /var/log/pods")
+	full := finding{"the disk of node " + node + " is full", "/var/log/pods has 0B", "prune"}
+
+	t.Run("a disk that is full for all but root", func(t *testing.T) {
+		onNode(t, "! setpriv --reuid=1000 --regid=1000 --clear-groups cp /dev/zero /var/log/pods/filler")
+		// That leaves whatever the last, refused write would have taken.
+		onNode(t, "head -c 1M /dev/zero >/var/log/pods/rest")
+		f.edit(t, "e2e.yaml", "run: [go, run, ./test/e2e]", `run: [sh, -c, "sleep 12; exit 1"]`)
+		run := f.start(t, "tasks").exits(3)
+		run.Diagnosis[0].is(t, full)
+		equal(t, "the command got to its end", strings.Contains(run.output(), "exit status 1"), true)
+	})
 	t.Run("a full disk", func(t *testing.T) {
 		f.edit(t, "e2e.yaml", "run: [go, run, ./test/e2e]", `run: [sleep, "600"]`)
 		run := f.start(t, "tasks")
 		run.awaits("start     test/tasks", 1)
-		node := f.cluster + "-control-plane"
-		shell(t, ".", "docker", "exec", node, "sh", "-c", "mount -t tmpfs -o size=8m small /var/log/pods && ! cp /dev/zero /var/log/pods/filler")
-		run.exits(3).Diagnosis[0].is(t, finding{"the disk of node " + node + " is full", "/var/log/pods has 0B", "prune"})
+		onNode(t, "! cp /dev/zero /var/log/pods/more")
+		run.ends(3)
+		run.exits(3).Diagnosis[0].is(t, full)
 	})
 }
