@@ -71,6 +71,24 @@ func (got *finding) is(t *testing.T, want finding) {
 	}
 }
 
+const leakyJob = `{apiVersion: v1, kind: Secret, metadata: {name: database}, stringData: {PASSWORD: let-me-in-42}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: migration}
+spec:
+  backoffLimit: 0
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - name: main
+          image: migration
+          command: [sh, -c, 'echo "cannot log in with $PASSWORD"; exit 1']
+          envFrom: [secretRef: {name: database}]
+          resources: {requests: {cpu: 50m}}
+`
+
 func TestFaultsOfPodsAreDiagnosed(t *testing.T) {
 	needsCluster(t)
 	f := newFaulty(t)
@@ -110,6 +128,17 @@ components:
 	t.Run("the printed command runs one spec", func(t *testing.T) {
 		rerun := run.spec("pod is too large").Rerun
 		f.startProgram(t, "sh", "-c", `PATH="$0:$PATH"; `+rerun, filepath.Dir(f.program)).wait(1).says("1 of 1 specs failed", "whole node")
+	})
+
+	t.Run("a component's Job that names no namespace", func(t *testing.T) {
+		writeFile(t, filepath.Join(f.dir, "migration.yaml"), leakyJob)
+		f.edit(t, "e2e.yaml", "components:\n  operator:", "components:\n  migration: {images: [workload], kustomize: {resources: [migration.yaml]}}\n  operator:")
+		f.edit(t, "e2e.yaml", "  workload:\n", "  workload:\n    replaces: [migration]\n")
+		f.edit(t, "e2e.yaml", "faults: {", "faults: {components: [migration], ")
+		run := f.start(t, "faults").exits(1)
+		run.says("cannot log in with (omitted)")
+		shell(t, run.artifacts, "grep", "-r", "cannot log in with (omitted)", "deploy/migration/default/logs")
+		holdsNoSecret(t, run, "let-me-in-42")
 	})
 }
 

@@ -5,10 +5,13 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/cover"
@@ -79,6 +82,21 @@ type Manifests struct {
 	origin origin
 	// release is nil unless Helm installs the component.
 	release *helm.Release
+}
+
+// PodNamespaces returns those in which the objects and hooks make pods.
+func (m *Manifests) PodNamespaces() (namespaces []string) {
+	unnamed := metav1.NamespaceDefault
+	if m.release != nil {
+		unnamed = m.release.Namespace
+	}
+	for _, object := range slices.Concat(m.Objects, m.Hooks) {
+		if podSpecPaths[kindOf(object)] != nil {
+			namespaces = append(namespaces, cmp.Or(object.GetNamespace(), unnamed))
+		}
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces)
 }
 
 // origin is a component's objects as its manifests give them, before any image is put in.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
@@ -22,7 +21,7 @@ func (r *run) saveEvidence(ctx context.Context, s *site, component string, manif
 	defer cancel()
 	var secrets diagnose.Secrets
 	began, dir := time.Now(), filepath.Join(r.artifacts, "deploy", s.stageName(component))
-	for _, namespace := range workloadNamespaces(manifests) {
+	for _, namespace := range manifests.PodNamespaces() {
 		secrets.Learn(ctx, s.kube, namespace)
 		if r.artifacts == "" {
 			continue
@@ -33,14 +32,4 @@ func (r *run) saveEvidence(ctx context.Context, s *site, component string, manif
 		}
 	}
 	return secrets.ScrubFault(failure)
-}
-
-func workloadNamespaces(manifests *deploy.Manifests) (namespaces []string) {
-	for _, object := range manifests.Objects {
-		namespace := object.GetNamespace()
-		if slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, object.GetKind()) && namespace != "" && !slices.Contains(namespaces, namespace) {
-			namespaces = append(namespaces, namespace)
-		}
-	}
-	return namespaces
 }
