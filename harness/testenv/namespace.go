@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/e2e-framework/klient/k8s"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
-	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
 
 // Namespace is a spec's own namespace.
@@ -29,7 +29,7 @@ type Namespace struct {
 // cleaned up.
 func (c *Cluster) NewNamespace(ctx context.Context) *Namespace {
 	ginkgo.GinkgoHelper()
-	return c.newNamespace(ctx, session.SpecNamespacePrefix+rand.String(6))
+	return c.newNamespace(ctx, kube.SpecNamespacePrefix+rand.String(6))
 }
 
 // Mirror is NewNamespace on another cluster, with this one's name.
@@ -56,7 +56,7 @@ func (c *Cluster) newNamespace(ctx context.Context, name string) *Namespace {
 	return n
 }
 
-func isSpecNamespace(name string) bool { return strings.HasPrefix(name, session.SpecNamespacePrefix) }
+func isSpecNamespace(name string) bool { return strings.HasPrefix(name, kube.SpecNamespacePrefix) }
 
 // deletePods frees the nodes at once. Kubernetes starts to empty a namespace only after seconds.
 func (n *Namespace) deletePods(ctx context.Context) {

@@ -23,6 +23,8 @@ const (
 	noteInterval = 10 * time.Second
 	// outagePatience is how long the API server may keep failing.
 	outagePatience = 30 * time.Second
+	// lastLook limits the search for clues once a wait has ended.
+	lastLook       = 3 * time.Second
 	parallelCalls  = 8
 	slowMachineFix = "If the machine is only slow, raise timeouts.deploy in the config."
 )
@@ -123,14 +125,23 @@ func expired(ctx context.Context, c *kube.Client, last []obstacle, outage error)
 		return fault.Machine("%w: %w", cause, outage)
 	case len(last) == 0:
 		return fault.Machine("%w: the cluster was still busy with a request", cause).WithFix(slowMachineFix)
-	default:
-		return fault.Change("%w: %s", cause, last[0]).WithEvidence(evidence(ctx, c, last)).
-			WithFix("No known cause matched: see the logs and events among the artifacts. %s", slowMachineFix)
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
+	defer cancel()
+	for _, o := range last {
+		if o.pod == nil {
+			continue
+		}
+		if found := diagnose.Unscheduled(ctx, c, o.pod); found != nil {
+			return fmt.Errorf("%w: %w", cause, found)
+		}
+	}
+	return fault.Change("%w: %s", cause, last[0]).WithEvidence(evidence(ctx, c, last)).
+		WithFix("No known cause matched: see the logs and events among the artifacts. %s", slowMachineFix)
 }
 
 func evidence(ctx context.Context, c *kube.Client, obstacles []obstacle) string {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
 	defer cancel()
 	var text strings.Builder
 	for _, o := range obstacles {

@@ -7,7 +7,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
@@ -16,6 +19,9 @@ import (
 
 func TestAwait(t *testing.T) {
 	slow := []obstacle{{subject: "Deployment a", status: "Ready: 0/1"}, {subject: "webhook b", status: "no endpoints"}}
+	unscheduled := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: corev1.PodStatus{Conditions: []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable, Message: "a taint"},
+	}}}
 	for name, c := range map[string]struct {
 		obstacles []obstacle
 		err       error
@@ -24,6 +30,7 @@ func TestAwait(t *testing.T) {
 		texts     []string
 	}{
 		"a time-out":      {slow, nil, time.Minute, fault.BlameChange, []string{"not ready after 1m0s", "Deployment a: Ready: 0/1", "webhook b: no endpoints"}},
+		"no node in time": {[]obstacle{{subject: "Pod a", pod: unscheduled}}, nil, time.Minute, fault.BlameChange, []string{"after 1m0s: pod /a is unschedulable", "a taint"}},
 		"a certain fault": {nil, fault.Change("it crashes"), 0, fault.BlameChange, []string{"it crashes"}},
 		"an outage":       {nil, errors.New("connection refused"), outagePatience + pollInterval, fault.BlameMachine, []string{"connection refused"}},
 		"patience ends":   {[]obstacle{{subject: "a", status: "404", patience: time.Second}}, nil, time.Second, fault.BlameChange, []string{"a: 404"}},
@@ -33,7 +40,7 @@ func TestAwait(t *testing.T) {
 				ctx, cancel := context.WithTimeoutCause(t.Context(), time.Minute, timedOut(time.Minute))
 				defer cancel()
 				start := time.Now()
-				err := await(ctx, nil, func(context.Context) ([]obstacle, error) { return c.obstacles, c.err })
+				err := await(ctx, storeOf(interceptor.Funcs{}), func(context.Context) ([]obstacle, error) { return c.obstacles, c.err })
 				wantFault(t, err, c.blame, c.texts...)
 				if waited := time.Since(start); waited != c.after {
 					t.Errorf("gave up after %s of simulated time, want %s", waited, c.after)

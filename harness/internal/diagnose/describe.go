@@ -17,7 +17,7 @@ func Status(pod *corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return "terminating"
 	}
-	if verdict := schedulerVerdict(pod); verdict != "" {
+	if verdict, _ := schedulerVerdict(pod); verdict != "" {
 		return "unschedulable: " + verdict
 	}
 	parts := []string{string(pod.Status.Phase)}

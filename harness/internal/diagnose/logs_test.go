@@ -84,6 +84,19 @@ func TestAFailedRankHangsOnlyIfNothingIsDoneAboutIt(t *testing.T) {
 	}
 }
 
+func TestNeitherASidecarNorAPodThatSucceededHasFailed(t *testing.T) {
+	withSidecar := &corev1.Pod{
+		Spec:   corev1.PodSpec{InitContainers: []corev1.Container{{Name: "proxy", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}}},
+		Status: corev1.PodStatus{InitContainerStatuses: []corev1.ContainerStatus{{Name: "proxy", State: exited(143, "Error")}}},
+	}
+	succeeded := &corev1.Pod{Status: corev1.PodStatus{
+		Phase: corev1.PodSucceeded, ContainerStatuses: []corev1.ContainerStatus{{Name: "main", State: waiting("", ""), LastTerminationState: exited(1, "Error")}},
+	}}
+	if found := failures([]*corev1.Pod{withSidecar, succeeded}); len(found) > 0 {
+		t.Errorf("found %v", found)
+	}
+}
+
 func TestAStartErrorIsTheMachinesOnlyIfTheNodeWasTooSlow(t *testing.T) {
 	for message, blame := range map[string]fault.Blame{
 		"error setting cgroup config for procHooks process: unable to freeze: unknown": fault.BlameMachine,

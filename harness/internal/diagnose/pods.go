@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
@@ -56,4 +57,11 @@ func (c container) spec() corev1.Container {
 		}
 	}
 	return corev1.Container{}
+}
+
+// isSidecar says that the kubelet ends the container when its pod is done, whatever code that gives.
+func (c container) isSidecar() bool {
+	return slices.ContainsFunc(c.pod.Spec.InitContainers, func(spec corev1.Container) bool {
+		return spec.Name == c.status.Name && ptr.Deref(spec.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+	})
 }

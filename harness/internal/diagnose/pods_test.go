@@ -9,8 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 )
 
 // verdict is what a test expects: no fault if blame is 0.
@@ -147,6 +149,8 @@ func TestNeverFits(t *testing.T) {
 			requesting("1850m", func(p *corev1.Pod) { p.DeletionTimestamp = &p.CreationTimestamp }), verdict{}},
 		"room once a job has finished": {requesting("500m", asIs),
 			requesting("1850m", func(p *corev1.Pod) { p.Spec.RestartPolicy = corev1.RestartPolicyNever }), verdict{}},
+		"room once another spec has ended": {requesting("500m", asIs),
+			requesting("1850m", func(p *corev1.Pod) { p.Namespace = "e2e-spec-other" }), verdict{}},
 		"larger than a node": {requesting("64", asIs), requesting("0", asIs), verdict{fault.BlameChange, "whole node", "cpu 64 requested"}},
 		"no such node": {requesting("1m", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"gpu": "yes"} }),
 			requesting("0", asIs), verdict{fault.BlameChange, "gpu=yes", "0/1 nodes"}},
@@ -155,4 +159,34 @@ func TestNeverFits(t *testing.T) {
 			c.want.check(t, neverFits(&c.pod, "0/1 nodes are available", nodes, []corev1.Pod{c.neighbour}))
 		})
 	}
+}
+
+func TestAPodIsUnschedulableOnlyIfNoNodeCanComeOrChange(t *testing.T) {
+	for name, c := range map[string]struct {
+		provider string
+		age      time.Duration
+		want     verdict
+	}{
+		"on Kind":          {"kind://docker/a/a-worker", time.Minute, verdict{fault.BlameChange, "gpu=yes", ""}},
+		"only just now":    {"kind://docker/a/a-worker", time.Second, verdict{}},
+		"on another cloud": {"gce://project/zone/a", time.Minute, verdict{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: map[string]string{"gpu": "yes"}}}
+			pod.Status.Conditions = []corev1.PodCondition{{
+				Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable, Message: "0/1 nodes", LastTransitionTime: metav1.NewTime(time.Now().Add(-c.age)),
+			}}
+			cluster := &kube.Client{Typed: fake.NewSimpleClientset(&corev1.Node{Spec: corev1.NodeSpec{ProviderID: c.provider}})}
+			c.want.check(t, Pod(t.Context(), cluster, pod))
+		})
+	}
+}
+
+func TestPatienceForASecretStartsWhenItIsNeeded(t *testing.T) {
+	pod := managerPod("manager")
+	initialized := pod.CreationTimestamp.Add(time.Hour)
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodInitialized, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(initialized)}}
+	subject := container{pod, corev1.ContainerStatus{Name: "manager", State: waiting("CreateContainerConfigError", `secret "token" not found`)}}
+	verdict{}.check(t, subject.cannotStart(initialized.Add(time.Second), 20*time.Second))
+	verdict{fault.BlameChange, "cannot be configured", "token"}.check(t, subject.cannotStart(initialized.Add(time.Minute), 20*time.Second))
 }

@@ -29,11 +29,11 @@ type failure struct {
 // failures returns the earliest first. Later ones are most often its consequences.
 func failures(pods []*corev1.Pod) (found []failure) {
 	for _, pod := range pods {
-		if pod.Spec.RestartPolicy == corev1.RestartPolicyAlways || pod.DeletionTimestamp != nil {
+		if pod.Spec.RestartPolicy == corev1.RestartPolicyAlways || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded {
 			continue
 		}
 		for _, subject := range containersOf(pod) {
-			if exit := subject.lastExit(); exit != nil && exit.ExitCode != 0 {
+			if exit := subject.lastExit(); exit != nil && exit.ExitCode != 0 && !subject.isSidecar() {
 				found = append(found, failure{subject, exit})
 			}
 		}

@@ -60,7 +60,7 @@ func (s Scene) Explain(ctx context.Context, message string) *fault.Error {
 			})
 		},
 		func() *fault.Error {
-			return firstOf(workloads, func(pod *corev1.Pod) *fault.Error { return stillUnscheduled(ctx, s.Client, pod) })
+			return firstOf(workloads, func(pod *corev1.Pod) *fault.Error { return Unscheduled(ctx, s.Client, pod) })
 		},
 	}
 	return firstOf(searches, func(search func() *fault.Error) *fault.Error { return search() })

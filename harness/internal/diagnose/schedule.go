@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,20 +18,26 @@ import (
 )
 
 func unschedulable(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.Error {
-	verdict := schedulerVerdict(pod)
-	if verdict == "" {
+	// A device plugin may yet announce its resource, or a controller label a node.
+	verdict, since := schedulerVerdict(pod)
+	if verdict == "" || time.Since(since) < Patience(ctx) {
 		return nil
 	}
 	nodes, pods, err := occupancy(ctx, c)
-	if err != nil {
+	if err != nil || mayGrow(nodes) {
 		return nil
 	}
 	return neverFits(pod, verdict, nodes, pods)
 }
 
-// stillUnscheduled reports a pod that might have found a node later, and has not.
-func stillUnscheduled(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.Error {
-	verdict := schedulerVerdict(pod)
+// mayGrow says that an autoscaler could add nodes, as it cannot to a Kind cluster.
+func mayGrow(nodes []corev1.Node) bool {
+	return slices.ContainsFunc(nodes, func(node corev1.Node) bool { return !strings.HasPrefix(node.Spec.ProviderID, "kind://") })
+}
+
+// Unscheduled reports a pod that might have found a node later, and has not.
+func Unscheduled(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.Error {
+	verdict, _ := schedulerVerdict(pod)
 	if verdict == "" || pod.DeletionTimestamp != nil {
 		return nil
 	}
@@ -58,14 +65,14 @@ func occupancy(ctx context.Context, c *kube.Client) ([]corev1.Node, []corev1.Pod
 	return nodes.Items, pods.Items, nil
 }
 
-// schedulerVerdict returns why the scheduler turned the pod down, if it did.
-func schedulerVerdict(pod *corev1.Pod) string {
+// schedulerVerdict returns why the scheduler turned the pod down, if it did, and since when.
+func schedulerVerdict(pod *corev1.Pod) (string, time.Time) {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			return condition.Message
+			return condition.Message, condition.LastTransitionTime.Time
 		}
 	}
-	return ""
+	return "", time.Time{}
 }
 
 // neverFits reports a pod that no node has room for, even once all that can finish has finished.
@@ -78,7 +85,7 @@ func neverFits(pod *corev1.Pod, verdict string, nodes []corev1.Node, others []co
 		if !selector.Matches(labels.Set(node.Labels)) {
 			continue
 		}
-		short := shortage(requests, free(&node, others, isPermanent))
+		short := shortage(requests, free(&node, others, func(other *corev1.Pod) bool { return outlasts(other, pod) }))
 		if short == "" {
 			return nil
 		}
@@ -104,8 +111,10 @@ func isActive(pod *corev1.Pod) bool {
 	return pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
 }
 
-func isPermanent(pod *corev1.Pod) bool {
-	return isActive(pod) && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.DeletionTimestamp == nil
+// outlasts says that a pod will keep its room for as long as another waits. Those of a spec go with it.
+func outlasts(pod, waiting *corev1.Pod) bool {
+	ofAnotherSpec := pod.Namespace != waiting.Namespace && strings.HasPrefix(pod.Namespace, kube.SpecNamespacePrefix)
+	return isActive(pod) && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && pod.DeletionTimestamp == nil && !ofAnotherSpec
 }
 
 // free is what the node has beside those of its pods that count.

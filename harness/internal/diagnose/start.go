@@ -36,7 +36,7 @@ func (c container) cannotStart(now time.Time, patience time.Duration) *fault.Err
 		return nil
 	}
 	image := c.spec().Image
-	young := now.Sub(c.pod.CreationTimestamp.Time) < patience
+	young := now.Sub(lastStep(c.pod)) < patience
 	var found *fault.Error
 	switch waiting.Reason {
 	case "InvalidImageName":
@@ -58,6 +58,17 @@ func (c container) cannotStart(now time.Time, patience time.Duration) *fault.Err
 		return nil
 	}
 	return found.WithEvidence(waiting.Reason + ": " + waiting.Message)
+}
+
+// lastStep returns when the pod last got further on its way to starting containers.
+func lastStep(pod *corev1.Pod) time.Time {
+	last := pod.CreationTimestamp.Time
+	for _, condition := range pod.Status.Conditions {
+		if condition.Status == corev1.ConditionTrue && condition.LastTransitionTime.After(last) {
+			last = condition.LastTransitionTime.Time
+		}
+	}
+	return last
 }
 
 // didNotStart explains the container runtime's refusal.

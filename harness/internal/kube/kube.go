@@ -14,6 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
+// SpecNamespacePrefix starts the name of each spec's namespace.
+const SpecNamespacePrefix = "e2e-spec-"
+
 // Client talks to one cluster, without a cache. The embedded client takes Kubernetes' built-in
 // types, and any other kind as unstructured data.
 type Client struct {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
-	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
 )
 
 // RemoveLeftovers deletes the namespaces of specs that were killed before they could clean up.
@@ -20,7 +19,7 @@ func RemoveLeftovers(ctx context.Context, cluster *kube.Client) error {
 		return err
 	}
 	for _, namespace := range list.Items {
-		if strings.HasPrefix(namespace.Name, session.SpecNamespacePrefix) && namespace.DeletionTimestamp == nil {
+		if strings.HasPrefix(namespace.Name, kube.SpecNamespacePrefix) && namespace.DeletionTimestamp == nil {
 			progress.Note(ctx, "removing namespace %s, which an earlier run left", namespace.Name)
 			if err := cluster.Delete(ctx, &namespace); client.IgnoreNotFound(err) != nil {
 				return err

@@ -3,10 +3,9 @@ package session
 import (
 	"slices"
 	"strings"
-)
 
-// SpecNamespacePrefix starts the name of each spec's namespace.
-const SpecNamespacePrefix = "e2e-spec-"
+	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+)
 
 // Shared describes the run's part of a cluster that other people use too.
 type Shared struct {
@@ -16,7 +15,7 @@ type Shared struct {
 
 // Owns says that every pod in a namespace is the run's.
 func (c Cluster) Owns(namespace string) bool {
-	return c.Shared == nil || slices.Contains(c.Shared.Created, namespace) || strings.HasPrefix(namespace, SpecNamespacePrefix)
+	return c.Shared == nil || slices.Contains(c.Shared.Created, namespace) || strings.HasPrefix(namespace, kube.SpecNamespacePrefix)
 }
 
 // IsSealed says that the nodes have only the images that the run loads.
