@@ -14,7 +14,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// apiServer is a cluster with one controller, where each watched namespace gets a pod that runs
+// apiServer is a cluster with a controller of each kind, where each watched namespace gets a pod that runs
 // and is deleted. It remembers the requests in order.
 type apiServer struct {
 	kubeconfig string
@@ -27,14 +27,18 @@ func newAPIServer(t *testing.T) *apiServer {
 	t.Helper()
 	const pod = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"brief","uid":"1","resourceVersion":"%d"},
 		"status":{"phase":"%s","containerStatuses":[{"name":"main","state":{"running":{}}}]}}`
+	const controller = `{"items":[{"metadata":{"namespace":%q},"spec":{"template":{"spec":{"containers":[{"image":"manager:1"}]}}}}]}`
 	mux := http.NewServeMux()
 	for pattern, body := range map[string]string{
 		"/api":  `{"versions":["v1"]}`,
 		"/apis": `{"groups":[{"name":"apps","versions":[{"groupVersion":"apps/v1","version":"v1"}]}]}`,
 		"/api/v1": `{"groupVersion":"v1","resources":[{"name":"namespaces","kind":"Namespace"},{"name":"pods","kind":"Pod","namespaced":true},
 			{"name":"serviceaccounts","kind":"ServiceAccount","namespaced":true},{"name":"secrets","kind":"Secret","namespaced":true}]}`,
-		"/apis/apps/v1":                                     `{"groupVersion":"apps/v1","resources":[{"name":"deployments","kind":"Deployment","namespaced":true}]}`,
-		"/apis/apps/v1/deployments":                         `{"items":[{"metadata":{"namespace":"operators"},"spec":{"template":{"spec":{"containers":[{"image":"manager:1"}]}}}}]}`,
+		"/apis/apps/v1": `{"groupVersion":"apps/v1","resources":[{"name":"deployments","kind":"Deployment","namespaced":true},
+			{"name":"statefulsets","kind":"StatefulSet","namespaced":true},{"name":"daemonsets","kind":"DaemonSet","namespaced":true}]}`,
+		"/apis/apps/v1/deployments":                         fmt.Sprintf(controller, "operators"),
+		"/apis/apps/v1/statefulsets":                        fmt.Sprintf(controller, "stateful"),
+		"/apis/apps/v1/daemonsets":                          fmt.Sprintf(controller, "agents"),
 		"/api/v1/namespaces/{name}":                         `{"apiVersion":"v1","kind":"Namespace"}`,
 		"/api/v1/namespaces/{name}/serviceaccounts/default": `{}`,
 		"/api/v1/namespaces/{name}/pods/brief/log":          "last words",

@@ -94,23 +94,28 @@ func (n *Namespace) saveEvidence(ctx context.Context) {
 }
 
 // controllerNamespaces returns the namespaces, other than the system's and specs', that hold a
-// Deployment with a container that matches.
+// Deployment, StatefulSet or DaemonSet with a container that matches.
 func (c *Cluster) controllerNamespaces(ctx context.Context, matches func(corev1.Container) bool) ([]string, error) {
-	var list appsv1.DeploymentList
-	if err := c.kube.List(ctx, &list); err != nil {
-		return nil, err
-	}
+	var deployments appsv1.DeploymentList
+	var statefulSets appsv1.StatefulSetList
+	var daemonSets appsv1.DaemonSetList
+	err := errors.Join(c.kube.List(ctx, &deployments), c.kube.List(ctx, &statefulSets), c.kube.List(ctx, &daemonSets))
 	var namespaces []string
-	for _, deployment := range list.Items {
-		name := deployment.Namespace
-		if !c.described.IsEvidence(name) || isSpecNamespace(name) || slices.Contains(namespaces, name) {
-			continue
-		}
-		if slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, matches) {
+	add := func(name string, pods corev1.PodTemplateSpec) {
+		if c.described.IsEvidence(name) && !isSpecNamespace(name) && !slices.Contains(namespaces, name) && slices.ContainsFunc(pods.Spec.Containers, matches) {
 			namespaces = append(namespaces, name)
 		}
 	}
-	return namespaces, nil
+	for _, workload := range deployments.Items {
+		add(workload.Namespace, workload.Spec.Template)
+	}
+	for _, workload := range statefulSets.Items {
+		add(workload.Namespace, workload.Spec.Template)
+	}
+	for _, workload := range daemonSets.Items {
+		add(workload.Namespace, workload.Spec.Template)
+	}
+	return namespaces, err
 }
 
 func runsOurImage(container corev1.Container) bool {

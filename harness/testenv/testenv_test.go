@@ -100,8 +100,10 @@ func TestASpecThatPassesOnlyCleansUp(t *testing.T) {
 func TestASpecThatFailsIsDumpedBeforeItCleansUp(t *testing.T) {
 	spec, requests, artifacts := run(t, "fails", time.Minute)
 	expectFailure(t, spec, "name: shown")
-	if !regexp.MustCompile(`(?s)GET /api/v1/namespaces/operators/pods\n.*` + cleanUp).MatchString(requests) {
-		t.Errorf("requests:\n%s", requests)
+	for _, namespace := range []string{"operators", "stateful", "agents"} {
+		if !regexp.MustCompile(`(?s)GET /api/v1/namespaces/` + namespace + `/pods\n.*` + cleanUp).MatchString(requests) {
+			t.Errorf("%s was not looked at. Requests:\n%s", namespace, requests)
+		}
 	}
 	if dumps, _ := filepath.Glob(filepath.Join(artifacts, spec.Artifacts, "main", "e2e-spec-*", "objects")); len(dumps) != 1 {
 		t.Errorf("%q has the dumps %v", spec.Artifacts, dumps)
