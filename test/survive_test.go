@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -83,7 +84,8 @@ func (p *process) signal(signal syscall.Signal) *process {
 }
 
 // stuckInBuild starts a run whose compiler hangs, and whose cluster another run seems to have.
-func (s sandbox) stuckInBuild(t *testing.T) (run *process, artifacts string) {
+// It is started through the wrapper, if there is one.
+func (s sandbox) stuckInBuild(t *testing.T, wrapper ...string) (run *process, artifacts string) {
 	t.Helper()
 	cluster, artifacts, hang := uniqueCluster(), t.TempDir(), filepath.Join(s.cache, "hang")
 	writeFile(t, filepath.Join(s.cache, "turns", cluster+".lock"), "")
@@ -97,7 +99,8 @@ func (s sandbox) stuckInBuild(t *testing.T) (run *process, artifacts string) {
 	}
 	s.edit(t, "e2e.yaml", "    images: [workload]\n", "")
 	s.edit(t, "e2e.yaml", "        WORKLOAD_IMAGE: $(image:workload)\n", "")
-	return s.with("GOFLAGS=-toolexec="+hang).start(t, "run", "--cluster", cluster, "--artifacts", artifacts), artifacts
+	argv := slices.Concat(wrapper, []string{program, "run", "--cluster", cluster, "--artifacts", artifacts})
+	return s.with("GOFLAGS=-toolexec="+hang).startProgram(t, argv[0], argv[1:]...), artifacts
 }
 
 func TestASignalDuringABuild(t *testing.T) {
@@ -108,6 +111,19 @@ func TestASignalDuringABuild(t *testing.T) {
 	run.signal(syscall.SIGTERM).ends(130)
 	readReport(t, artifacts).hasStages(t, "cancelled", "build/controller")
 	s.isClean(t)
+}
+
+func TestAHangUpUnderNohupEndsNothing(t *testing.T) {
+	needsEngine(t)
+	s := newSandbox(t)
+	run, _ := s.stuckInBuild(t, "nohup")
+	s.awaitProcess(t, "sleep 600")
+	select {
+	case <-run.signal(syscall.SIGHUP).ended:
+		t.Fatalf("the run ended:\n%s", run.output())
+	case <-time.After(2 * time.Second):
+	}
+	run.signal(syscall.SIGTERM).ends(130)
 }
 
 func TestAKillDuringABuild(t *testing.T) {

@@ -54,8 +54,13 @@ func Main(program Program) int {
 		return specrun.Child(suites)
 	}
 
+	interrupts := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	// To be notified of a signal would undo nohup.
+	if !signal.Ignored(syscall.SIGHUP) {
+		interrupts = append(interrupts, syscall.SIGHUP)
+	}
 	// Further signals are ignored, so that a second Ctrl-C cannot leave a cluster behind.
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), interrupts...)
 	defer stop()
 	// A reader that goes away, such as head, must not end us before the teardown either.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
