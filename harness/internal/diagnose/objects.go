@@ -68,7 +68,7 @@ func redact(secret map[string]any) {
 	data, _ := secret["data"].(map[string]any)
 	for key, value := range data {
 		if value != "" {
-			data[key] = omitted
+			data[key] = Omitted
 		}
 	}
 	unstructured.RemoveNestedField(secret, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)

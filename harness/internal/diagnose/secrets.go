@@ -25,7 +25,8 @@ import (
 )
 
 const (
-	omitted = "(omitted)"
+	// Omitted takes the place of a secret.
+	Omitted = "(omitted)"
 	// shortestSecret keeps values such as "admin" or "true" from being cut out of ordinary text.
 	shortestSecret = 8
 )
@@ -92,13 +93,13 @@ func (s *Secrets) Scrub(text string) string {
 		var pairs []string
 		longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
 		for _, value := range slices.SortedFunc(maps.Keys(s.values), longestFirst) {
-			pairs = append(pairs, value, omitted)
+			pairs = append(pairs, value, Omitted)
 		}
 		s.replacer = strings.NewReplacer(pairs...)
 	}
 	replacer := s.replacer
 	s.mu.Unlock()
-	return credential.ReplaceAllString(replacer.Replace(text), "${1}"+omitted)
+	return credential.ReplaceAllString(replacer.Replace(text), "${1}"+Omitted)
 }
 
 // ScrubFault returns a failure with the same blame, and each secret in its texts replaced.

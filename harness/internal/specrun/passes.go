@@ -8,10 +8,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 	"github.com/trainyard-ci/trainyard/harness/internal/report"
@@ -90,7 +93,11 @@ func (p *passes) run(ctx context.Context) error {
 			continue
 		}
 		progress.Note(ctx, "retry %d of %d; specs that failed: %d", number, count-1, len(failed))
-		if focus = p.focusOn(ctx, append(failed, p.leftOut(ctx, failed)...)...); focus == nil {
+		focus = nil
+		for _, name := range p.needed(ctx, append(failed, p.leftOut(ctx, failed)...)...) {
+			focus = append(focus, FocusOn(p.name, name))
+		}
+		if focus == nil {
 			focus = p.options.Focus
 		}
 	}
@@ -100,17 +107,27 @@ func (p *passes) run(ctx context.Context) error {
 func (p *passes) announce(ctx context.Context, spec report.Spec) report.Spec {
 	spec = p.witness.scrub(spec)
 	if len(p.options.Invocation) > 0 && (spec.State == report.SpecFailed || spec.State == report.SpecFlaky) {
-		words := append(slices.Clone(p.options.Invocation), p.name)
-		for _, focus := range p.focusOn(ctx, spec) {
-			words = append(words, "--focus", focus)
-		}
-		spec.Rerun = p.witness.secrets.Scrub(shellescape.QuoteCommand(words))
+		spec.Rerun = p.rerun(ctx, spec)
 	}
 	if !p.heard[spec.ID] && p.options.OnSpec != nil {
 		p.options.OnSpec(spec)
 	}
 	p.heard[spec.ID] = true
 	return spec
+}
+
+// rerun returns the command that runs a spec alone. In its focus, any text stands for a secret.
+func (p *passes) rerun(ctx context.Context, spec report.Spec) string {
+	var words []string
+	for _, word := range p.options.Invocation {
+		words = append(words, p.witness.secrets.Scrub(word))
+	}
+	words = append(words, p.name)
+	for _, name := range p.needed(ctx, spec) {
+		focus := FocusOn(p.name, p.witness.secrets.Scrub(name))
+		words = append(words, "--focus", strings.ReplaceAll(focus, regexp.QuoteMeta(diagnose.Omitted), ".*"))
+	}
+	return shellescape.QuoteCommand(words)
 }
 
 // leftOut returns the specs that Ginkgo may have skipped because of a failure in their container.
@@ -141,17 +158,17 @@ func (p *passes) groupOf(ctx context.Context, spec report.Spec) ([]report.Spec, 
 	return nil, 0
 }
 
-// focusOn selects specs, with those before them in an Ordered container. It returns nil if that
+// needed names specs, with those before them in an Ordered container. It returns nil if that
 // takes the whole suite.
-func (p *passes) focusOn(ctx context.Context, specs ...report.Spec) (focus []string) {
+func (p *passes) needed(ctx context.Context, specs ...report.Spec) (names []string) {
 	for _, spec := range specs {
 		group, place := p.groupOf(ctx, spec)
 		if group == nil {
 			return nil
 		}
-		for _, needed := range group[:place+1] {
-			focus = append(focus, FocusOn(p.name, needed.Name))
+		for _, member := range group[:place+1] {
+			names = append(names, member.Name)
 		}
 	}
-	return focus
+	return names
 }

@@ -57,6 +57,22 @@ func TestARetryHidesNeitherALaterFailureNorAGap(t *testing.T) {
 	expectStates(t, result.Specs, states{"story fails at first": "flaky", "story is broken": "failed", "fails before its gap": "known-gap"})
 }
 
+func TestASpecThatGinkgoRetriesIsFlaky(t *testing.T) {
+	t.Parallel()
+	result := mustRun(t, newEnv(t), Options{Suites: []string{"persistent"}})
+	flaky := expectStates(t, result.Specs, states{"insists": "flaky", "need not insist": "passed"})["insists"]
+	expectRuns(t, flaky, 1, 2)
+	expectText(t, flaky.Message, "the first time")
+}
+
+func TestTheCommandThatRerunsASpecWorksWithoutItsSecrets(t *testing.T) {
+	t.Parallel()
+	result := mustRun(t, newEnv(t), Options{Suites: []string{"indiscreet"}, Invocation: []string{"runner", "run"}})
+	if got, want := result.Specs[0].Rerun, `runner run indiscreet --focus '^indiscreet sends token: .* \(twice\)$'`; got != want {
+		t.Errorf("it is rerun by %s, want %s", got, want)
+	}
+}
+
 func TestRepeatExcusesNoFailure(t *testing.T) {
 	t.Parallel()
 	result := mustRun(t, newEnv(t), Options{Suites: []string{"unsteady"}, Focus: []string{"story"}, Repeat: 3})

@@ -65,6 +65,11 @@ func (r reporter) convert(from types.SpecReport) *report.Spec {
 	spec.Seconds, spec.Curves = from.RunTime.Seconds(), session.Curves(from)
 	gap, excused := r.Excuse(from)
 	switch {
+	case from.State == types.SpecStatePassed && len(from.AdditionalFailures) > 0:
+		// Ginkgo has tried again by itself, as FlakeAttempts asks.
+		first := from.AdditionalFailures[0].Failure
+		spec.State, spec.Message, spec.Location = report.SpecFlaky, describe(first), first.Location.String()
+		spec.Runs, spec.FailedRuns, spec.Artifacts = from.NumAttempts, from.NumAttempts-1, session.ArtifactFolder(from)
 	case from.State == types.SpecStatePassed:
 		spec.State, spec.ClosedGap = report.SpecPassed, r.ClosedGap(from)
 	case from.State == types.SpecStateInterrupted:

@@ -94,5 +94,10 @@ var childSuites = map[string]func(){
 			broken()
 		})
 	},
+	"persistent": func() {
+		It("insists", FlakeAttempts(3), func() { defer mark("tried"); Expect(shared("tried")).To(BeAnExistingFile(), "the first time") })
+		It("need not insist", FlakeAttempts(3), func() {})
+	},
+	"indiscreet": func() { It("sends token: 0123456789abcdef+0 (twice)", func() { Fail("refused") }) },
 	"unlistable": func() { panic("param kinds is wrong") },
 }

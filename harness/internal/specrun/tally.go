@@ -24,7 +24,7 @@ type tallied struct {
 	gap *report.Spec
 }
 
-var telling = []report.SpecState{report.SpecSkipped, report.SpecPassed, report.SpecKnownGap, report.SpecFailed}
+var telling = []report.SpecState{report.SpecSkipped, report.SpecPassed, report.SpecFlaky, report.SpecKnownGap, report.SpecFailed}
 
 func (t *tally) add(pass []report.Spec, machineAtFault map[string]bool) {
 	for _, spec := range pass {
@@ -37,11 +37,13 @@ func (t *tally) add(pass []report.Spec, machineAtFault map[string]bool) {
 		}
 		sum.seconds += spec.Seconds
 		if spec.State != report.SpecSkipped {
-			sum.runs++
+			sum.runs += max(1, spec.Runs)
 		}
 		switch spec.State {
 		case report.SpecFailed:
 			sum.failedRuns++
+		case report.SpecFlaky:
+			sum.failedRuns += spec.FailedRuns
 		case report.SpecKnownGap:
 			sum.gap = &spec
 		}
