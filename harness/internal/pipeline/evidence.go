@@ -9,6 +9,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+	"github.com/trainyard-ci/trainyard/harness/internal/report"
 )
 
 // saveEvidence keeps the logs, events and objects of a component that did not come up. It returns
@@ -21,9 +22,16 @@ func (r *run) saveEvidence(ctx context.Context, s *site, component string, manif
 	defer cancel()
 	var secrets diagnose.Secrets
 	began, dir := time.Now(), filepath.Join(r.artifacts, "deploy", s.stageName(component))
+	saves := r.artifacts != ""
+	if saves {
+		if err := report.FreshFolder(dir); err != nil {
+			progress.Note(ctx, "could not save the logs: %v", err)
+			saves = false
+		}
+	}
 	for _, namespace := range manifests.PodNamespaces() {
 		secrets.Learn(ctx, s.kube, namespace)
-		if r.artifacts == "" {
+		if !saves {
 			continue
 		}
 		into := filepath.Join(dir, namespace)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -37,7 +36,7 @@ type passes struct {
 func runSuite(ctx context.Context, env Env, name string, options Options, verified map[string]bool) ([]report.Spec, error) {
 	progress.Note(ctx, "suite %s", name)
 	dir := filepath.Join(env.Artifacts, session.SuiteFolder(name))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := report.FreshFolder(dir); err != nil {
 		return nil, err
 	}
 	p := &passes{env: env, name: name, options: options, heard: map[string]bool{}}

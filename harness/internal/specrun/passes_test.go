@@ -1,6 +1,7 @@
 package specrun
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -102,4 +103,30 @@ echo '<testsuite><testcase name="works"/></testsuite>' >"$0"`
 	}
 	output, _ := os.ReadFile(filepath.Join(env.Artifacts, whole.Artifacts, outputFile))
 	expectText(t, string(output), "token: (omitted)")
+}
+
+func TestASuiteClearsItsEarlierLogsButNoFileOfTheUsers(t *testing.T) {
+	t.Parallel()
+	env := newEnv(t)
+	env.Clusters = servePods(t, nil, nil)
+	leave := func(suite string) string {
+		file := filepath.Join(env.Artifacts, "suites", suite, "earlier.log")
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, nil, 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		return file
+	}
+	for _, suite := range []string{"ours", "theirs"} {
+		env.Workspace.Config.Suites[suite] = config.Suite{Command: &config.Command{Run: []string{"true"}}}
+	}
+	both := Options{Suites: []string{"ours", "theirs"}}
+	users := leave("theirs")
+	mustRun(t, env, both)
+	stale := leave("ours")
+	mustRun(t, env, both)
+	for file, want := range map[string]bool{stale: false, users: true} {
+		if _, err := os.Stat(file); (err == nil) != want {
+			t.Errorf("%s is there: %t, want %t", file, err == nil, want)
+		}
+	}
 }
