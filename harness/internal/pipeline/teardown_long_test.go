@@ -1,0 +1,36 @@
+//go:build long
+
+package pipeline
+
+import (
+	"embed"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/cachedir"
+	"github.com/trainyard-ci/trainyard/harness/internal/cluster/clustertest"
+	"github.com/trainyard-ci/trainyard/harness/internal/source"
+)
+
+func TestAClusterThatAnotherProcessWillDeleteIsLeftToIt(t *testing.T) {
+	theirs, dir := clustertest.New(t, clustertest.Options{}), t.TempDir()
+	cache, err := cachedir.Root()
+	if err != nil {
+		t.Fatal(err)
+	}
+	const config = `{version: 1, clusters: {main: {workers: 0}}, suites: {plain: {command: {run: ["true"]}}}}`
+	if err := os.WriteFile(filepath.Join(dir, "e2e.yaml"), []byte(config), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	outcome := Run(t.Context(), Options{
+		Source:  source.Request{WorkDir: dir, CacheDir: cache, Profiles: embed.FS{}},
+		Cluster: theirs.Name, Keep: true, MustExist: true, Offline: true, Artifacts: t.TempDir(), StoreLimit: DefaultStoreLimit,
+	}, silent{})
+	if outcome.Blame != 0 {
+		t.Errorf("the run failed: %+v", outcome.Report.Diagnosis)
+	}
+	if _, err := theirs.Manager.Find(t.Context(), theirs.Name); err != nil {
+		t.Errorf("after the run: %v", err)
+	}
+}
