@@ -52,7 +52,7 @@ regressed; 2 a wrong revision or config; 3 error; 4 branch-broken.`,
 	flags.VarP(output, "output", "o", "form of the results on standard output")
 	f.sharedFlags = addSharedFlags(cmd)
 	flags.Lookup("source").Usage = "`DIR` in the repository; the same folder of each branch is tested (default: this one)"
-	for _, name := range notForCherryPick {
+	for _, name := range slices.Concat(notForCherryPick, []string{"base"}) {
 		flags.Lookup(name).Hidden = true
 	}
 	cmd.RunE = func(cmd *cobra.Command, revisions []string) error {

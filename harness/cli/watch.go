@@ -16,7 +16,7 @@ func newWatchCommand(a *app) *cobra.Command {
 	return newPipelineCommand(a, &cobra.Command{
 		Use:     "watch [SUITE...]",
 		Short:   "Test on a kept cluster, and again after each saved edit",
-		Example: "  e2e-runner watch managedby --focus 'TrainJob.*immutable'",
+		Example: "  e2e-runner watch managedby --focus 'TrainJob cannot'",
 	}, a.watch)
 }
 
