@@ -183,15 +183,26 @@ func runnable() []byte {
 // runPod runs an image on the worker until the test ends, and returns the pod's image ID.
 func (s *site) runPod(name, ref string) string {
 	s.Helper()
-	spec := fmt.Sprintf(`{"spec": {"nodeName": %q, "hostNetwork": true, "terminationGracePeriodSeconds": 0,
+	return s.pod(name, ref, 600, "condition=Ready", ".status.containerStatuses[0].imageID")
+}
+
+// finishPod runs an image on the worker to its end, and returns the UID of the pod, which stays.
+func (s *site) finishPod(name, ref string) string {
+	s.Helper()
+	return s.pod(name, ref, 0, "jsonpath={.status.phase}=Succeeded", ".metadata.uid")
+}
+
+func (s *site) pod(name, ref string, seconds int, until, field string) string {
+	s.Helper()
+	spec := fmt.Sprintf(`{"spec": {"nodeName": %q, "restartPolicy": "Never", "hostNetwork": true, "terminationGracePeriodSeconds": 0,
 		"volumes": [{"name": "usr", "hostPath": {"path": "/usr"}}],
-		"containers": [{"name": "main", "image": %q, "imagePullPolicy": "Never", "command": ["/usr/bin/sleep", "600"],
-			"volumeMounts": [{"name": "usr", "mountPath": "/usr", "readOnly": true}]}]}}`, s.nodes[1].Name, ref)
+		"containers": [{"name": "main", "image": %q, "imagePullPolicy": "Never", "command": ["/usr/bin/sleep", "%d"],
+			"volumeMounts": [{"name": "usr", "mountPath": "/usr", "readOnly": true}]}]}}`, s.nodes[1].Name, ref, seconds)
 	const kubectl = "export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl "
 	s.Cleanup(func() { s.sh(s.nodes[0], kubectl+`delete pod --wait=false "$1"`, name) })
 	return s.sh(s.nodes[0], kubectl+`run "$1" --image "$2" --overrides "$3" >&2
-kubectl wait --for condition=Ready --timeout 90s pod "$1" >&2
-kubectl get pod "$1" -o 'jsonpath={.status.containerStatuses[0].imageID}'`, name, ref, spec)
+kubectl wait --for "$4" --timeout 90s pod "$1" >&2
+kubectl get pod "$1" -o "jsonpath={$5}"`, name, ref, spec, until, field)
 }
 
 func wantFault(t *testing.T, err error, blame fault.Blame, text string) {

@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -67,11 +68,35 @@ func TestDropSupersededSparesRunningAndForeignImages(t *testing.T) {
 		t.Errorf("the pod runs %s, want %s", got, running.ID())
 	}
 
-	s.check(s.loader(Options{}).DropSuperseded(t.Context(), ours+"current", "example.test/app:current"))
+	s.check(s.loader(Options{}).DropSuperseded(t.Context(), onlyPods(), ours+"current", "example.test/app:current"))
 	s.wantSnapshot(oldLayer, false)
 	s.only(0).wantID(ours+"running", "")
 	s.only(1).wantID(ours+"running", running.ID())
 	s.wantID(ours+"current", current.ID())
 	s.wantID("trainyard.local/drop/other:1", others.ID())
 	s.wantID("example.test/app:old", others.ID())
+}
+
+func onlyPods(uids ...string) PodLister {
+	pods := map[string]bool{}
+	for _, uid := range uids {
+		pods[uid] = true
+	}
+	return func(context.Context) (map[string]bool, error) { return pods, nil }
+}
+
+// The pod that counts as deleted is only left off the list, so that the kubelet cannot be what frees its layer.
+func TestDropSupersededFreesWhatADeletedPodsContainerHolds(t *testing.T) {
+	s := newSite(t)
+	const ours = "trainyard.local/exited/app:"
+	ofDeleted, ofKept := runnable(), runnable()
+	s.load(s.image(ofDeleted).Named(ours+"1"), s.image(ofKept).Named(ours+"2"))
+	s.finishPod("deleted", ours+"1")
+	kept := s.finishPod("kept", ours+"2")
+
+	s.check(s.loader(Options{}).DropSuperseded(t.Context(), onlyPods(kept), ours+"3"))
+	s.wantID(ours+"1", "")
+	s.wantID(ours+"2", "")
+	s.wantSnapshot(ofDeleted, false)
+	s.only(1).wantSnapshot(ofKept, true)
 }

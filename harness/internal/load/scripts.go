@@ -35,6 +35,7 @@ while (($#)); do
   case $1 in
   tag) ctr images tag --force $2 ;;
   remove) ctr images rm $2 ;;
+  discard) crictl --timeout 1m rm $2 2>/dev/null || true ;; # The kubelet may be removing them too.
   collect) ctr leases create --expires 1m --id "$2" && ctr leases delete --sync "$2" ;;
   esac >/dev/null
   shift 2

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/cluster"
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
@@ -39,7 +41,7 @@ func (r *run) closeSites(ctx context.Context) ([]LiveCluster, error) {
 			}
 			live = append(live, LiveCluster{Name: s.name, Kubeconfig: s.cluster.Kubeconfig})
 			if !s.cluster.Adopted && len(s.loads) > 0 {
-				closing.Go(func() error { return s.loader.DropSuperseded(ctx, slices.Collect(maps.Keys(s.loads))...) })
+				closing.Go(func() error { return s.loader.DropSuperseded(ctx, s.podUIDs, slices.Collect(maps.Keys(s.loads))...) })
 			}
 		default:
 			closing.Go(func() error {
@@ -53,6 +55,17 @@ func (r *run) closeSites(ctx context.Context) ([]LiveCluster, error) {
 		}
 	}
 	return live, closing.Wait()
+}
+
+func (s *site) podUIDs(ctx context.Context) (map[string]bool, error) {
+	var pods metav1.PartialObjectMetadataList
+	pods.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PodList"))
+	err := s.kube.List(ctx, &pods)
+	uids := map[string]bool{}
+	for _, pod := range pods.Items {
+		uids[string(pod.UID)] = true
+	}
+	return uids, err
 }
 
 // Down deletes the kept clusters that go with the options, and returns their names.
