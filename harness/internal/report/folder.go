@@ -12,7 +12,7 @@ const folderMark = ".trainyard"
 // it made itself is emptied, since the artifacts may be among the user's own files.
 func FreshFolder(dir string) error {
 	mark := filepath.Join(dir, folderMark)
-	if _, err := os.Lstat(mark); err == nil {
+	if info, err := os.Lstat(mark); err == nil && info.Mode().IsRegular() {
 		if err := os.RemoveAll(dir); err != nil {
 			return err
 		}

@@ -118,7 +118,8 @@ func copyEvidence(from, to string) error {
 	var files []string
 	for _, folder := range evidenceFolders {
 		err := filepath.WalkDir(filepath.Join(from, folder), func(file string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Type().IsRegular() {
+			// The mark would give a later run leave to empty a folder of the user's.
+			if err == nil && entry.Type().IsRegular() && entry.Name() != folderMark {
 				files = append(files, file)
 			}
 			return err

@@ -88,12 +88,13 @@ func (r *Report) page() *page {
 // which is shown once.
 func (p *page) addLogs(dir string, budget int) {
 	specs := slices.Concat(p.specsIn(SpecFailed), p.specsIn(SpecFlaky))
-	var folders []string
+	var installs []string
+	for _, l := range p.Lanes {
+		installs = append(installs, l.deployFolders()...)
+	}
+	folders := slices.Clone(installs)
 	for _, spec := range specs {
 		folders = append(folders, spec.Artifacts)
-	}
-	for _, l := range p.Lanes {
-		folders = append(folders, l.deployFolder())
 	}
 	logs := readLogs(dir, slices.DeleteFunc(folders, func(folder string) bool { return folder == "" }), budget)
 
@@ -106,8 +107,8 @@ func (p *page) addLogs(dir string, budget int) {
 		}
 		p.Failures = append(p.Failures, f)
 	}
-	for _, l := range p.Lanes {
-		if found := logs[l.deployFolder()]; found != nil {
+	for _, folder := range installs {
+		if found := logs[folder]; found != nil {
 			p.DeployLogs = append(p.DeployLogs, found)
 		}
 	}

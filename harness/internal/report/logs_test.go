@@ -34,6 +34,7 @@ func TestThePageHoldsLogsAndEventsOnce(t *testing.T) {
 		"suites/s/main/ns/objects/pods.yaml":       "an object",
 		"shards/2/deploy/operator/ns/events.txt":   "a pull failed",
 		"shards/1/deploy/operator/ns/events.txt":   "an earlier run",
+		"shards/2/deploy/other/ns/events.txt":      "an earlier run",
 	})
 	r := failedWithLogsIn("suites/s", "suites/s")
 	r.MergedShards, r.Stages = 2, []Stage{{Name: "shard-1/deploy/operator", Result: StageDone}, {Name: "shard-2/deploy/operator", Result: StageFailed}}
@@ -87,5 +88,20 @@ func TestThePageStaysUnderItsLimit(t *testing.T) {
 			t.Errorf("%s: the page has %d bytes", name, len(page))
 		}
 		wantInOrder(t, page, "are shortened", test.keeps, "</html>")
+	}
+}
+
+func TestRenderingIntoTheUsersFolderDoesNotMakeItOurs(t *testing.T) {
+	from, theirs := t.TempDir(), t.TempDir()
+	must(t, FreshFolder(filepath.Join(from, "deploy/operator")))
+	must(t, Write(from, failedWithLogsIn()))
+	writeFiles(t, theirs, map[string]string{"deploy/operator/manager.yaml": "", "deploy/other/.trainyard/cache": ""})
+	_, err := Render(filepath.Join(from, jsonFile), theirs)
+	must(t, err)
+	for folder, file := range map[string]string{"deploy/operator": "manager.yaml", "deploy/other": ".trainyard/cache"} {
+		must(t, FreshFolder(filepath.Join(theirs, folder)))
+		if _, err := os.Stat(filepath.Join(theirs, folder, file)); err != nil {
+			t.Error(err)
+		}
 	}
 }

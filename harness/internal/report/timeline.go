@@ -81,13 +81,16 @@ func (l lane) markCriticalPath() {
 	}
 }
 
-// deployFolder returns where a failed install of the lane left its logs, or "" if none failed.
-func (l lane) deployFolder() string {
-	switch {
-	case !slices.ContainsFunc(l.Bars, func(b bar) bool { return b.Result == StageFailed && strings.Contains(b.Name, "deploy/") }):
-		return ""
-	case l.Shard != "":
-		return "shards/" + l.Shard + "/deploy"
+// deployFolders returns where the lane's failed installs left their logs.
+func (l lane) deployFolders() (folders []string) {
+	prefix := "deploy/"
+	if l.Shard != "" {
+		prefix = "shards/" + l.Shard + "/deploy/"
 	}
-	return "deploy"
+	for _, b := range l.Bars {
+		if _, component, ok := strings.Cut(b.Name, "deploy/"); ok && b.Result == StageFailed {
+			folders = append(folders, prefix+component)
+		}
+	}
+	return folders
 }
