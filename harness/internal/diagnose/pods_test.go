@@ -182,6 +182,18 @@ func TestAPodIsUnschedulableOnlyIfNoNodeCanComeOrChange(t *testing.T) {
 	}
 }
 
+func TestAPodThatFoundNoRoomOnAFullClusterBlamesTheMachine(t *testing.T) {
+	oneCPU := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
+	pod := managerPod("manager")
+	pod.Spec.Containers[0].Resources.Requests = oneCPU
+	neighbour := pod.DeepCopy()
+	neighbour.Spec.NodeName = "worker"
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable, Message: "0/1 nodes"}}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker"}, Status: corev1.NodeStatus{Allocatable: oneCPU}}
+	cluster := &kube.Client{Typed: fake.NewSimpleClientset(node, neighbour)}
+	verdict{fault.BlameMachine, "more than any node has free", "cpu 1 requested, 0 free"}.check(t, Unscheduled(t.Context(), cluster, pod))
+}
+
 func TestPatienceForASecretStartsWhenItIsNeeded(t *testing.T) {
 	pod := managerPod("manager")
 	initialized := pod.CreationTimestamp.Add(time.Hour)

@@ -35,7 +35,7 @@ func mayGrow(nodes []corev1.Node) bool {
 	return slices.ContainsFunc(nodes, func(node corev1.Node) bool { return !strings.HasPrefix(node.Spec.ProviderID, "kind://") })
 }
 
-// Unscheduled reports a pod that might have found a node later, and has not.
+// Unscheduled reports a pod that has found no node by the time that a wait has ended.
 func Unscheduled(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.Error {
 	verdict, _ := schedulerVerdict(pod)
 	if verdict == "" || pod.DeletionTimestamp != nil {
@@ -43,6 +43,11 @@ func Unscheduled(ctx context.Context, c *kube.Client, pod *corev1.Pod) *fault.Er
 	}
 	// Without the nodes, the scheduler's words are still worth having.
 	nodes, pods, _ := occupancy(ctx, c)
+	if len(nodes) > 0 {
+		if found := neverFits(pod, verdict, nodes, pods); found != nil {
+			return found
+		}
+	}
 	var evidence []string
 	for _, node := range nodes {
 		if short := shortage(resource.PodRequests(pod, resource.PodResourcesOptions{}), free(&node, pods, isActive)); short != "" {
