@@ -56,7 +56,7 @@ func (r Runner) WithSettings(settings ...string) Runner {
 	return r
 }
 
-// Run returns the exact output of a command.
+// Run returns the exact output of a command, even one that failed.
 func (r Runner) Run(ctx context.Context, stdin string, args ...string) (string, error) {
 	global := []string{"-C", r.Dir}
 	for _, setting := range r.settings {
@@ -70,7 +70,7 @@ func (r Runner) Run(ctx context.Context, stdin string, args ...string) (string, 
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
 	case err != nil:
-		return "", fmt.Errorf("%s: %w", args[0], err)
+		return stdout.String(), fmt.Errorf("%s: %w", args[0], err)
 	}
 	return stdout.String(), nil
 }

@@ -23,7 +23,7 @@ func gitState(ctx context.Context, dir string) (commit string, dirty bool) {
 
 // gitIgnored returns those of the absolute paths that the repository around dir ignores.
 func gitIgnored(ctx context.Context, dir string, paths []string) map[string]bool {
-	// It fails when nothing is ignored, as is also the case outside a repository.
+	// It fails when nothing is ignored, as is also the case outside a repository, and it stops at a path in a submodule.
 	output, _ := gitcmd.In(dir).Run(ctx, strings.Join(paths, "\x00"), "check-ignore", "-z", "--stdin")
 	ignored := map[string]bool{}
 	for _, path := range gitcmd.SplitNUL(output) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -128,6 +129,19 @@ func TestNarrow(t *testing.T) {
 	fails.Narrow([]string{"other"})
 	got := [][]int{counts(holds.Config), counts(fails.Config), counts(original)}
 	if diff := cmp.Diff([][]int{{1, 1, 1}, {0, 0, 0}, {1, 1, 1}}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAPathInASubmoduleLeavesOthersIgnored(t *testing.T) {
+	dir := write(t, t.TempDir(), map[string]string{".gitignore": "/bin/\n", "bin/old/a": "", "third/pkg/a.go": ""})
+	for _, args := range [][]string{{"init"}, {"update-index", "--add", "--cacheinfo", "160000," + strings.Repeat("1", 40) + ",third"}} {
+		if output, err := exec.Command("git", append([]string{"-C", dir}, args...)...).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+	}
+	built := filepath.Join(dir, "bin/old")
+	if diff := cmp.Diff(map[string]bool{built: true}, gitIgnored(t.Context(), dir, []string{built, filepath.Join(dir, "third/pkg")})); diff != "" {
 		t.Error(diff)
 	}
 }
