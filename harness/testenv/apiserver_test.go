@@ -18,6 +18,7 @@ import (
 // and is deleted. It remembers the requests in order.
 type apiServer struct {
 	kubeconfig string
+	mux        *http.ServeMux
 
 	mu       sync.Mutex
 	requests []string
@@ -62,7 +63,7 @@ func newAPIServer(t *testing.T) *apiServer {
 	mux.HandleFunc("/api/v1/pods", pods)
 	mux.HandleFunc("/api/v1/namespaces/{name}/pods", pods)
 
-	s := &apiServer{kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	s := &apiServer{kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), mux: mux}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		s.requests = append(s.requests, r.Method+" "+r.URL.Path)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
 	"github.com/trainyard-ci/trainyard/harness/internal/kube"
+	"github.com/trainyard-ci/trainyard/harness/internal/specrun/session"
 )
 
 // Namespace is a spec's own namespace.
@@ -48,7 +49,7 @@ func (c *Cluster) newNamespace(ctx context.Context, name string) *Namespace {
 		namespace.Labels = map[string]string{deploy.SpecNamespaceLabel: "true"}
 	}
 	c.Create(ctx, namespace)
-	ginkgo.DeferOnFailure(n.saveEvidence)
+	ginkgo.DeferOnFailure(n.saveEvidence, ginkgo.NodeTimeout(session.Current().Timeouts.Evidence.Duration))
 
 	// Until it exists, pods are refused and their controllers back off.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "default"}}

@@ -1,6 +1,7 @@
 package testenv_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -57,13 +58,17 @@ func demoSpecs() {
 // run runs one of demoSpecs, with a known gap for the assertion "rule".
 func run(t *testing.T, name string, wait time.Duration) (spec report.Spec, requests, artifacts string) {
 	t.Helper()
+	return runOn(t, newAPIServer(t), name, wait, time.Minute)
+}
+
+func runOn(t *testing.T, server *apiServer, name string, wait, evidence time.Duration) (spec report.Spec, requests, artifacts string) {
+	t.Helper()
 	t.Parallel()
-	server := newAPIServer(t)
 	env := specrun.Env{
 		Workspace: &source.Workspace{Subject: report.Subject{Version: "v1.0.0"}, Config: &config.Config{
 			Suites:    map[string]config.Suite{"demo": {Params: map[string]string{"kinds": "Widget"}}},
 			KnownGaps: map[string]config.KnownGap{"gap": {SpecMatch: config.SpecMatch{Versions: "1"}, Assertion: "rule"}},
-			Timeouts:  config.Timeouts{Wait: config.Duration{Duration: wait}, Suite: config.Duration{Duration: time.Minute}, Evidence: config.Duration{Duration: time.Minute}},
+			Timeouts:  config.Timeouts{Wait: config.Duration{Duration: wait}, Suite: config.Duration{Duration: time.Minute}, Evidence: config.Duration{Duration: evidence}},
 		}},
 		Clusters:  map[string]specrun.Cluster{config.MainCluster: {Kubeconfig: server.kubeconfig}},
 		Images:    map[string]specrun.Image{"controller": {Reference: "manager:1"}},
@@ -107,6 +112,22 @@ func TestASpecThatFailsIsDumpedBeforeItCleansUp(t *testing.T) {
 	}
 	if dumps, _ := filepath.Glob(filepath.Join(artifacts, spec.Artifacts, "main", "e2e-spec-*", "objects")); len(dumps) != 1 {
 		t.Errorf("%q has the dumps %v", spec.Artifacts, dumps)
+	}
+}
+
+func TestADumpThatHangsIsGivenUp(t *testing.T) {
+	server := newAPIServer(t)
+	server.mux.HandleFunc("/api/v1/namespaces/operators/events", func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-r.Context().Done():
+		case <-time.After(15 * time.Second):
+			t.Error("the dump outlasted timeouts.evidence")
+		}
+	})
+	spec, requests, _ := runOn(t, server, "fails", time.Minute, 2*time.Second)
+	expectFailure(t, spec, "name: shown")
+	if !regexp.MustCompile(`(?s)/operators/events\n.*` + cleanUp).MatchString(requests) {
+		t.Errorf("requests:\n%s", requests)
 	}
 }
 

@@ -110,7 +110,7 @@ type Timeouts struct {
 	Suite Duration `json:"suite,omitzero"`
 	// Patience is how long a sign of failure, such as a refused request, may last before a wait gives up.
 	Patience Duration `json:"patience,omitzero"`
-	// Evidence limits saving logs and objects after a failed install or suite.
+	// Evidence limits saving logs and objects after a failed install, spec or suite.
 	Evidence Duration `json:"evidence,omitzero"`
 	// Engine is how long the Docker engine may take to show that it is alive.
 	Engine Duration `json:"engine,omitzero"`
