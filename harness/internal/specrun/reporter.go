@@ -2,6 +2,7 @@ package specrun
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/onsi/ginkgo/v2"
@@ -67,7 +68,7 @@ func (r reporter) convert(from types.SpecReport) *report.Spec {
 	switch {
 	case from.State == types.SpecStatePassed && len(from.AdditionalFailures) > 0:
 		// Ginkgo has tried again by itself, as FlakeAttempts asks.
-		first := from.AdditionalFailures[0].Failure
+		first := firstAttemptsFailure(from)
 		spec.State, spec.Message, spec.Location = report.SpecFlaky, describe(first), first.Location.String()
 		spec.Runs, spec.FailedRuns, spec.Artifacts = from.NumAttempts, from.NumAttempts-1, session.ArtifactFolder(from)
 	case from.State == types.SpecStatePassed:
@@ -84,6 +85,14 @@ func (r reporter) convert(from types.SpecReport) *report.Spec {
 	}
 	spec.Message = session.WithNotes(spec.Message, from)
 	return &spec
+}
+
+// firstAttemptsFailure passes over the failures of the attempt's clean-up, which Ginkgo lists before its own.
+func firstAttemptsFailure(spec types.SpecReport) types.Failure {
+	i := slices.IndexFunc(spec.AdditionalFailures, func(later types.AdditionalFailure) bool {
+		return strings.HasPrefix(later.Failure.Message, "Failure recorded during attempt")
+	})
+	return spec.AdditionalFailures[max(i, 0)].Failure
 }
 
 // failures returns a spec's first failure, followed by any that came after it.

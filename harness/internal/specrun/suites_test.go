@@ -95,7 +95,10 @@ var childSuites = map[string]func(){
 		})
 	},
 	"persistent": func() {
-		It("insists", FlakeAttempts(3), func() { defer mark("tried"); Expect(shared("tried")).To(BeAnExistingFile(), "the first time") })
+		It("insists", FlakeAttempts(3), func() {
+			DeferCleanup(func() { defer mark("tried"); Expect(shared("tried")).To(BeAnExistingFile(), "in clean-up") })
+			Expect(shared("tried")).To(BeAnExistingFile(), "the first time")
+		})
 		It("need not insist", FlakeAttempts(3), func() {})
 	},
 	"indiscreet": func() { It("sends token: 0123456789abcdef+0 (twice)", func() { Fail("refused") }) },
