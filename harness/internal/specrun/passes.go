@@ -24,6 +24,7 @@ import (
 type passes struct {
 	env     Env
 	name    string
+	folder  string
 	options Options
 	witness witness
 	tally   tally
@@ -35,11 +36,12 @@ type passes struct {
 // runSuite returns each spec's final result, and adds the images that pods ran to verified.
 func runSuite(ctx context.Context, env Env, name string, options Options, verified map[string]bool) ([]report.Spec, error) {
 	progress.Note(ctx, "suite %s", name)
-	dir := filepath.Join(env.Artifacts, session.SuiteFolder(name))
+	folder := session.SuiteFolder(name, maps.Keys(env.Workspace.Config.Suites))
+	dir := filepath.Join(env.Artifacts, folder)
 	if err := report.FreshFolder(dir); err != nil {
 		return nil, err
 	}
-	p := &passes{env: env, name: name, options: options, heard: map[string]bool{}}
+	p := &passes{env: env, name: name, folder: folder, options: options, heard: map[string]bool{}}
 	p.tally = tally{excuses: options.Retries > 0, specs: map[string]*tallied{}}
 	err := p.witness.begin(ctx, env)
 	if err == nil {
@@ -52,7 +54,7 @@ func runSuite(ctx context.Context, env Env, name string, options Options, verifi
 	// The audit covers every pass, so no retry excuses it.
 	if len(p.witness.audit.findings) > 0 {
 		spec := newSpec(name, "pods run the images under test")
-		spec.State, spec.Message, spec.Artifacts = report.SpecFailed, p.witness.audit.message(), session.SuiteFolder(name)
+		spec.State, spec.Message, spec.Artifacts = report.SpecFailed, p.witness.audit.message(), folder
 		specs = append(specs, spec)
 	} else if found := p.tally.machineFault(); found != nil && err == nil {
 		err = p.witness.secrets.ScrubFault(fault.Machine("%s", found.Cause).WithEvidence(found.Evidence).WithFix("%s", found.Fix))
@@ -70,7 +72,7 @@ func (p *passes) run(ctx context.Context) error {
 	for number := 1; ; number++ {
 		pass := &suiteRun{
 			Env: p.env, name: p.name, options: p.options, focus: focus, machineAtFault: map[string]bool{},
-			folder: session.SuiteFolder(p.name), captured: p.witness.captured,
+			folder: p.folder, captured: p.witness.captured,
 		}
 		if number > 1 {
 			pass.folder = path.Join(pass.folder, fmt.Sprint("run-", number))

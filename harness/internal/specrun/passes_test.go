@@ -130,3 +130,21 @@ func TestASuiteClearsItsEarlierLogsButNoFileOfTheUsers(t *testing.T) {
 		}
 	}
 }
+
+func TestSuitesWithLikeNamesKeepTheirOwnLogs(t *testing.T) {
+	t.Parallel()
+	env := newEnv(t)
+	env.Clusters = servePods(t, nil, nil)
+	names := []string{"GPU_tests", "gpu-tests", "gpu_tests"}
+	for _, name := range names {
+		env.Workspace.Config.Suites[name] = config.Suite{Command: &config.Command{Run: []string{"sh", "-c", `echo "$0"; exit 1`, name}}}
+	}
+	specs := mustRun(t, env, Options{Suites: names}).Specs
+	for i, name := range names {
+		output, err := os.ReadFile(filepath.Join(env.Artifacts, specs[i].Artifacts, outputFile))
+		if err != nil {
+			t.Fatal(err)
+		}
+		expectText(t, string(output), name)
+	}
+}

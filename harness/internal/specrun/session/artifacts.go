@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -20,8 +21,19 @@ import (
 
 var notInFolderNames = regexp.MustCompile(`[^\pL\pN]+`)
 
-// SuiteFolder returns where a suite's output goes, relative to the report.
-func SuiteFolder(suite string) string { return path.Join("suites", folderName(suite)) }
+// SuiteFolder returns where a suite's output goes, relative to the report. No other of the suites gets the same.
+func SuiteFolder(suite string, suites iter.Seq[string]) string {
+	for other := range suites {
+		if other < suite && folderName(other) == folderName(suite) {
+			return path.Join("suites", uniqueFolderName(suite))
+		}
+	}
+	return path.Join("suites", folderName(suite))
+}
+
+func uniqueFolderName(text string) string {
+	return fmt.Sprintf("%s-%08x", folderName(text), crc32.ChecksumIEEE([]byte(text)))
+}
 
 func folderName(text string) string {
 	const limit = 60
@@ -31,8 +43,7 @@ func folderName(text string) string {
 
 // ArtifactDir returns the folder for evidence about the running spec, and notes it in the report.
 func (s *Session) ArtifactDir() string {
-	name := ginkgo.CurrentSpecReport().FullText()
-	folder := path.Join(s.Folder, fmt.Sprintf("%s-%08x", folderName(name), crc32.ChecksumIEEE([]byte(name))))
+	folder := path.Join(s.Folder, uniqueFolderName(ginkgo.CurrentSpecReport().FullText()))
 	record(entryArtifacts, folder)
 	return filepath.Join(s.Artifacts, folder)
 }
