@@ -71,7 +71,20 @@ func (got *finding) is(t *testing.T, want finding) {
 	}
 }
 
+// leakyJob logs a secret of its own namespace, and one of another that runs pods.
 const leakyJob = `{apiVersion: v1, kind: Secret, metadata: {name: database}, stringData: {PASSWORD: let-me-in-42}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: storage}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: bucket, namespace: storage}, stringData: {KEY: open-sesame-7}}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: backup, namespace: storage}
+spec:
+  schedule: "@yearly"
+  suspend: true
+  jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: migration}]}}}}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -84,7 +97,7 @@ spec:
       containers:
         - name: main
           image: migration
-          command: [sh, -c, 'echo "cannot log in with $PASSWORD"; exit 1']
+          command: [sh, -c, 'echo "cannot log in with $PASSWORD or open-sesame-7"; exit 1']
           envFrom: [secretRef: {name: database}]
           resources: {requests: {cpu: 50m}}
 `
@@ -138,7 +151,7 @@ components:
 		run := f.start(t, "faults").exits(1)
 		run.says("cannot log in with (omitted)")
 		shell(t, run.artifacts, "grep", "-r", "cannot log in with (omitted)", "deploy/migration/default/logs")
-		holdsNoSecret(t, run, "let-me-in-42")
+		holdsNoSecret(t, run, "let-me-in-42", "open-sesame-7")
 	})
 }
 

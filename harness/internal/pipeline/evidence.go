@@ -21,23 +21,25 @@ func (r *run) saveEvidence(ctx context.Context, s *site, component string, manif
 	ctx, cancel := context.WithTimeout(ctx, r.timeouts.Evidence.Duration)
 	defer cancel()
 	var secrets diagnose.Secrets
-	began, dir := time.Now(), filepath.Join(r.artifacts, "deploy", s.stageName(component))
-	saves := r.artifacts != ""
-	if saves {
-		if err := report.FreshFolder(dir); err != nil {
-			progress.Note(ctx, "could not save the logs: %v", err)
-			saves = false
-		}
-	}
-	for _, namespace := range manifests.PodNamespaces() {
+	// A pod may log a secret of another namespace.
+	namespaces := manifests.PodNamespaces()
+	for _, namespace := range namespaces {
 		secrets.Learn(ctx, s.kube, namespace)
-		if !saves {
-			continue
-		}
+	}
+	scrubbed := secrets.ScrubFault(failure)
+	if r.artifacts == "" {
+		return scrubbed
+	}
+	began, dir := time.Now(), filepath.Join(r.artifacts, "deploy", s.stageName(component))
+	if err := report.FreshFolder(dir); err != nil {
+		progress.Note(ctx, "could not save the logs: %v", err)
+		return scrubbed
+	}
+	for _, namespace := range namespaces {
 		into := filepath.Join(dir, namespace)
 		if err := errors.Join(diagnose.Dump(ctx, s.kube, namespace, "", into), secrets.ScrubFiles(into, began)); err != nil {
 			progress.Note(ctx, "could not save all of namespace %s: %v", namespace, err)
 		}
 	}
-	return secrets.ScrubFault(failure)
+	return scrubbed
 }
