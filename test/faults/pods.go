@@ -70,7 +70,8 @@ func podSpecs() {
 		c.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1000")}
 	})
 	withContainer("runs out of memory", func(c *corev1.Container) {
-		c.Command = []string{"tail", "/dev/zero"}
+		// containerd can miss a kill that comes just after a container starts, or just before it ends.
+		c.Command = []string{"sh", "-c", "sleep 2; tail /dev/zero; code=$?; sleep 2; exit $code"}
 		c.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("20Mi")}
 	})
 

@@ -202,3 +202,28 @@ func TestPatienceForASecretStartsWhenItIsNeeded(t *testing.T) {
 	verdict{}.check(t, subject.cannotStart(initialized.Add(time.Second), 20*time.Second))
 	verdict{fault.BlameChange, "cannot be configured", "token"}.check(t, subject.cannotStart(initialized.Add(time.Minute), 20*time.Second))
 }
+
+func TestAKillThatContainerdDoesNotExplain(t *testing.T) {
+	limit := corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("20Mi")}
+	for name, c := range map[string]struct {
+		code   int32
+		limits corev1.ResourceList
+		reason string
+		want   verdict
+	}{
+		"with a memory limit":   {137, limit, "", verdict{fault.BlameChange, "was killed, probably at its memory limit of 20Mi", "exit code 137"}},
+		"with no limit":         {137, nil, "", verdict{}},
+		"at the pod's deadline": {137, limit, "DeadlineExceeded", verdict{}},
+		"another failure":       {1, limit, "", verdict{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := managerPod("manager")
+			pod.Spec.RestartPolicy, pod.Spec.Containers[0].Resources.Limits, pod.Status.Reason = corev1.RestartPolicyNever, c.limits, c.reason
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "manager", State: exited(c.code, "Error")}}
+			cluster, pods := &kube.Client{Typed: fake.NewSimpleClientset()}, []*corev1.Pod{pod}
+			c.want.check(t, failures(pods)[0].fault(t.Context(), cluster, pods))
+			// A spec may mean its pod to end so.
+			verdict{}.check(t, Pod(t.Context(), cluster, pod))
+		})
+	}
+}

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ const (
 	firstBackOff, longestBackOff = 10 * time.Second, 10 * time.Minute
 	tracebackStart               = "Traceback (most recent call last):"
 	tracebackLines               = 40
+	// killedCode is the exit code after SIGKILL.
+	killedCode = 137
 )
 
 // failure is a container of a job that has ended badly.
@@ -78,13 +81,16 @@ func (f failure) hangs(pods []*corev1.Pod, now time.Time, patience time.Duration
 	return len(names) > 0 && !replaced && now.Sub(f.exit.FinishedAt.Time) >= backOff+patience
 }
 
-// fault returns nil for a failure with no traceback and no peer that waits, which a test may have meant.
+// fault returns nil for a plain exit with no traceback and no peer that waits, which a test may have meant.
 func (f failure) fault(ctx context.Context, c *kube.Client, pods []*corev1.Pod) *fault.Error {
 	if f.exit.Reason == "StartError" {
 		return f.didNotStart(f.exit.Message)
 	}
 	log := f.log(ctx, c)
 	evidence, exception := traceback(log)
+	if killed := f.unexplainedKill(); killed != nil && evidence == "" {
+		return killed.WithEvidence(fmt.Sprintf("exit code %d\n%s", f.exit.ExitCode, lastLines(log, tailLines)))
+	}
 	names, _ := f.waiting(pods)
 	if evidence == "" && len(names) == 0 {
 		return nil
@@ -100,6 +106,16 @@ func (f failure) fault(ctx context.Context, c *kube.Client, pods []*corev1.Pod) 
 	}
 	return fault.Change("%s failed with exit code %d%s", f.container, f.exit.ExitCode, detail).WithEvidence(evidence).
 		WithFix("Start with this pod. It failed first, and any other rank could only wait for it.")
+}
+
+// unexplainedKill stands in for the reason OOMKilled, which containerd sometimes fails to give.
+func (f failure) unexplainedKill() *fault.Error {
+	limit, limited := f.spec().Resources.Limits[corev1.ResourceMemory]
+	if !limited || f.exit.ExitCode != killedCode || f.pod.Status.Reason != "" {
+		return nil
+	}
+	return fault.Change("%s was killed, probably at its memory limit of %s", f.container, &limit).
+		WithFix("Unless its events show a failed probe, raise resources.limits.memory, or find what made it use more.")
 }
 
 // traceback returns the first Python traceback in a log and its last line. A launcher prints its
