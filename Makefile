@@ -1,6 +1,8 @@
 # The runner compiles operators with these settings. Using them here too shares Go's build cache.
 export CGO_ENABLED := 0
-export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath '-gcflags=all=-dwarf=false -l' '-gcflags=std=-dwarf=false' '-gcflags=work=-dwarf=false'
+# Compressing layers is the runner's only hot loop.
+GOFLAGS += -gcflags=github.com/klauspost/compress/...=-dwarf=false
 
 RUNNER := bin/e2e-runner
 # go vet is part of make lint.

@@ -88,8 +88,10 @@ build() {
     trap 'chmod -R u+w "$own" && rm -rf "$own"' EXIT
     export GOCACHE=$own/build GOMODCACHE=$own/mod
   fi
-  GOTOOLCHAIN=auto GOWORK=off GOOS='' GOARCH='' CGO_ENABLED=0 \
-    go build -C "$root" -mod=readonly -trimpath -buildvcs=false -ldflags='-s -w' -o "$PROGRAM" ./cmd/e2e-runner
+  GOTOOLCHAIN=auto GOWORK=off GOOS='' GOARCH='' CGO_ENABLED=0 GOGC=400 \
+    go build -C "$root" -mod=readonly -trimpath -buildvcs=false -ldflags='-s -w' \
+    '-gcflags=all=-dwarf=false -l' '-gcflags=std=-dwarf=false' '-gcflags=work=-dwarf=false' \
+    -gcflags=github.com/klauspost/compress/...=-dwarf=false -o "$PROGRAM" ./cmd/e2e-runner
 }
 
 # The names are chosen here, so that later steps have them even if the runner is killed.

@@ -17,7 +17,7 @@ import (
 )
 
 // forDebugging keeps a program's symbols. Only its own module is compiled without optimization, so
-// that Go's cache still serves the dependencies.
+// that the program is not much slower.
 func (b *Builder) forDebugging(recipe *config.GoRecipe, program *gotool.Program) {
 	c, own := b.options.Workspace.Config, "./..."
 	if !strings.HasPrefix(program.Package, ".") {

@@ -36,7 +36,8 @@ func pinnedProgram(ctx context.Context, cache string) (string, error) {
 			}
 		}
 		progress.Note(ctx, "compiling Chainsaw, which takes minutes the first time")
-		cmd := gotool.Command(ctx, draft, "build", "-mod=readonly", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", "chainsaw", "github.com/kyverno/chainsaw")
+		cmd := gotool.Command(ctx, draft, "build", "-mod=readonly", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", "chainsaw")
+		cmd.Args = append(append(cmd.Args, gotool.QuickCompile...), "github.com/kyverno/chainsaw")
 		cmd.Env = append(cmd.Env, "GOWORK=off", "CGO_ENABLED=0", "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
 		if err := proc.Run(cmd); err != nil {
 			return fault.Machine("compiling Chainsaw: %w", err).WithFix("To use one that is installed, set the suite's chainsaw.program.")

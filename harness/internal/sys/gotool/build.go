@@ -27,7 +27,7 @@ type Program struct {
 	Arch    string
 	Tags    []string
 	LDFlags []string
-	// GCFlags, if set, is the value of -gcflags.
+	// GCFlags, if set, is the value of -gcflags. All other packages then get Go's defaults, debug information included.
 	GCFlags string
 	// Pinned says that the module is not the user's, so their go.work, -mod, -tags and -ldflags don't apply.
 	Pinned bool
@@ -80,9 +80,7 @@ func buildSettings(ctx context.Context, program Program, scratch string) (flags,
 	}
 	flags, env, err = readOnlySettings(program, user, scratch)
 	flags = append(flags, "-trimpath", "-buildvcs=false", user.flags.withTags(program.Tags))
-	if program.GCFlags != "" {
-		flags = append(flags, "-gcflags="+program.GCFlags)
-	}
+	flags = append(flags, user.flags.withCompilerFlags(program)...)
 	if !program.Pinned {
 		// Go's package index knows a file by its size and time, and can miss a new import or build constraint.
 		env = append(env, "GODEBUG="+strings.TrimPrefix(os.Getenv("GODEBUG")+",goindex=0", ","))
