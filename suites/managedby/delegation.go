@@ -25,6 +25,7 @@ func delegationSpecs(kind *jobs.Kind) {
 		d := delegate(ctx, kind)
 		d.writeStatus(ctx)
 		seen := d.observe(ctx)
+		// First, so that one known gap covers every spec that a controller fails by ignoring the field.
 		testenv.Assertion(leavesAlone, func() { d.expectNoChildren(seen) })
 		testenv.Assertion(keepsStatus, func() { d.expectStatusKept(seen) })
 	})

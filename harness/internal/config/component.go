@@ -8,23 +8,23 @@ import (
 
 // Component is something that gets installed into a cluster.
 type Component struct {
-	// Components that must be ready first, including add-ons such as `cert-manager`. They cannot form a cycle.
+	// Components or add-ons that must be ready first.
 	Needs []string `json:"needs,omitempty"`
 	// Images under test. Each must replace an image in the manifests, and the pods must then run it.
 	Images []string `json:"images,omitempty"`
-	// Images that are used only if a chosen suite lists them too. They must then match something.
+	// Images that are used only if a chosen suite lists them too. Each must then replace an image in the manifests.
 	OptionalImages []string `json:"optionalImages,omitempty"`
 	// Installs manifests with server-side apply.
 	Kustomize *Kustomize `json:"kustomize,omitempty"`
 	// Installs a chart. It is used with `--install helm`, or if there is no `kustomize`.
 	Helm *Helm `json:"helm,omitempty"`
-	// Keeps the component off the cluster while a suite runs that does not need it.
+	// Installs the component only while a suite needs it.
 	Isolated bool `json:"isolated,omitempty"`
 	// Tells `parity` that another component's chart can install the same objects.
 	InChart *InChart `json:"inChart,omitempty"`
 	// Objects to create as a server-side dry run until the webhooks answer.
 	Probes []map[string]any `json:"probes,omitempty"`
-	// Unless this holds, the component is left out.
+	// The condition for using the component.
 	When *Condition `json:"when,omitempty"`
 
 	// Addon says that it is built in, and that no file defines it.
@@ -53,7 +53,7 @@ func (c Component) ForSuite(suite string) Component {
 type Kustomize struct {
 	// Kustomization folders, manifest files or URLs.
 	Resources []Path `json:"resources"`
-	// Resources to leave out of whichever kustomization lists them. Each must be listed somewhere.
+	// Resources to remove from the kustomizations. Each must be listed in one of them.
 	Without []Path `json:"without,omitempty"`
 	// Patches to apply on top. Each must match an object.
 	Patches []Patch `json:"patches,omitempty"`
@@ -61,19 +61,19 @@ type Kustomize struct {
 
 // Patch is a strategic merge or JSON patch, as in a kustomization. It must match an object.
 type Patch struct {
-	// The objects to patch, selected as kustomize does.
+	// The objects to patch.
 	Target PatchTarget `json:"target"`
 	// A strategic merge or JSON patch. In it, `$(image:NAME)` is that image's reference.
 	Patch string `json:"patch"`
-	// Unless this holds, the patch is left out.
+	// The condition for applying the patch.
 	When *Condition `json:"when,omitempty"`
 }
 
 // PatchTarget selects objects as kustomize does.
 type PatchTarget struct {
-	// The objects' kind.
+	// A regular expression for the kind.
 	Kind string `json:"kind,omitempty"`
-	// The objects' name.
+	// A regular expression for the rendered name, including any prefix.
 	Name string `json:"name,omitempty"`
 }
 

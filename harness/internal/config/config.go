@@ -11,7 +11,7 @@ const MainCluster = "main"
 type Config struct {
 	// The file format, `1`. Required. A newer format is refused.
 	Version int `json:"version,omitempty"`
-	// A built-in profile to merge this file over. Maps merge, lists and single values replace, and `null` removes.
+	// A built-in profile to merge this file over.
 	Extends string `json:"extends,omitempty"`
 	// The project's name, in reports and image names. Default: `operator`.
 	Name string `json:"name,omitempty"`
@@ -23,7 +23,7 @@ type Config struct {
 	Clusters map[string]Cluster `json:"clusters,omitempty"`
 	// The images that a run can build and load.
 	Images map[string]Image `json:"images,omitempty"`
-	// The things that a run can install into a cluster.
+	// The manifests and charts that a run can install.
 	Components map[string]Component `json:"components,omitempty"`
 	// Local files to use in place of URLs when offline.
 	Remotes []Remote `json:"remotes,omitempty"`
@@ -33,7 +33,7 @@ type Config struct {
 	DefaultSuites []string `json:"defaultSuites,omitempty"`
 	// Known defects of some versions of the code under test, which do not fail a run.
 	KnownGaps map[string]KnownGap `json:"knownGaps,omitempty"`
-	// Specs that some versions cannot run. They are skipped with the reason.
+	// Specs to skip on some versions. An entry has the keys of a known gap, except `assertion`.
 	Unsupported map[string]Unsupported `json:"unsupported,omitempty"`
 	// For each value of `--gang-scheduler`, a config to merge over this one.
 	GangSchedulers map[string]*Config `json:"gangSchedulers,omitempty"`
@@ -55,7 +55,7 @@ type Path string
 
 // Subject says how the code under test is recognised, and what is tested without a checkout.
 type Subject struct {
-	// A checkout is this project if it satisfies all of these.
+	// A checkout is this project if all of these match.
 	Detect []FileMatch `json:"detect,omitempty"`
 	// The entry of `modules` to test when there is no checkout.
 	Module string `json:"module,omitempty"`
@@ -68,15 +68,15 @@ type Subject struct {
 type FileMatch struct {
 	// A file in the code under test.
 	File string `json:"file"`
-	// A Go regular expression. Where a version is wanted, it is the first group. With no pattern, the file only has to exist.
+	// A Go regular expression. To read a version, capture it in the first group. With no pattern, the file only has to exist.
 	Pattern string `json:"pattern,omitempty"`
 }
 
 // Condition lets one config serve branches and suites that differ. All that it sets must hold.
 type Condition struct {
-	// Holds if this suite is among those chosen. A patch or values then apply only to that suite.
+	// Holds if the run includes this suite.
 	Suite string `json:"suite,omitempty"`
-	// Holds if this matches in the code under test.
+	// Holds if a file of the code under test matches.
 	Source *FileMatch `json:"source,omitempty"`
 }
 
@@ -88,9 +88,10 @@ type Module struct {
 	Version string `json:"version"`
 	// The programs to build, as packages relative to the module.
 	Tools []string `json:"tools,omitempty"`
-	// A module file, with its `.sum` beside it. It applies to the version that it requires. Other versions are resolved once.
+	// A `go.mod` file that pins the dependencies of one version, with a `.sum` file beside it. Other versions are resolved on
+	// first use.
 	Pin Path `json:"pin,omitempty"`
-	// Finds the version that the code under test asks for, to use in place of `version`.
+	// Where the code under test states the version that it needs. That version replaces `version`.
 	Follows *FileMatch `json:"follows,omitempty"`
 	// Versions to prefer when `follows` finds another patch of the same minor release.
 	Served []string `json:"served,omitempty"`
@@ -104,7 +105,7 @@ type Cluster struct {
 	Workers *int `json:"workers,omitempty"`
 	// A Kind node image. Default: chosen by version.
 	NodeImage string `json:"nodeImage,omitempty"`
-	// A Kind config file. If it lists nodes, `workers` must agree or be left out.
+	// A Kind config file.
 	KindConfig Path `json:"kindConfig,omitempty"`
 }
 
@@ -114,7 +115,7 @@ type Timeouts struct {
 	Cluster Duration `json:"cluster,omitzero"`
 	// Building or pulling an image, or fetching the code under test.
 	Build Duration `json:"build,omitzero"`
-	// One of the four attempts to download a manifest or chart.
+	// One attempt to download a manifest or chart.
 	Download Duration `json:"download,omitzero"`
 	// How long a transfer to a node may make no progress.
 	Stall Duration `json:"stall,omitzero"`

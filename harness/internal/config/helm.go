@@ -14,18 +14,18 @@ type Helm struct {
 	Release string `json:"release,omitempty"`
 	// The release's namespace, which is created if it is missing. Default: `default`.
 	Namespace string `json:"namespace,omitempty"`
-	// Values over the chart's own. In them, `$(image:NAME)` is that image's reference.
+	// Values that override the chart's own. In them, `$(image:NAME)` is that image's reference.
 	Values map[string]any `json:"values,omitempty"`
 	// Values for some branches or suites, applied over `values` in order.
 	MoreValues []MoreValues `json:"moreValues,omitempty"`
-	// Which of the chart's values take each image. Give `reference`, or `repository` and `tag`. An image that the component
-	// does not list is built with the chart, and loaded only if the chart names it.
+	// For each image, the keys in the chart's values that set it. Give `reference`, or `repository` and `tag`. An image that is
+	// not in the component's `images` is loaded only if the rendered chart uses it.
 	Images map[string]ImageKeys `json:"images,omitempty"`
 }
 
 // MoreValues are values for some branches or suites.
 type MoreValues struct {
-	// Unless this holds, the values are left out.
+	// The condition for applying the values.
 	When *Condition `json:"when"`
 	// The values.
 	Values map[string]any `json:"values"`

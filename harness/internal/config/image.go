@@ -5,9 +5,9 @@ type Image struct {
 	Recipe `json:",inline"`
 	// The recipe to use when there is no registry. If the image has no other recipe, online runs keep the published image.
 	Offline *Recipe `json:"offline,omitempty"`
-	// The repositories that this image replaces, as the manifests name them but with no tag.
+	// The repositories in the manifests that this image replaces, with no tag. Short and full names are the same repository.
 	Replaces []string `json:"replaces,omitempty"`
-	// Unless this holds, the image is left out of every component and suite.
+	// The condition for using the image, in any component or suite.
 	When *Condition `json:"when,omitempty"`
 }
 
@@ -34,9 +34,9 @@ type GoRecipe struct {
 	Dir Path `json:"dir,omitempty"`
 	// An entry of `modules` to build from, in place of the code under test.
 	Module string `json:"module,omitempty"`
-	// The base image. Default: a distroless static image, or offline a stand-in for it.
+	// The base image. Default: the Dockerfile's, or else distroless's `static:nonroot`.
 	Base string `json:"base,omitempty"`
-	// The program's absolute path in the image, and its entrypoint. Default: `/manager`.
+	// The program's absolute path in the image, and its entrypoint. Default: the Dockerfile's, or else `/manager`.
 	Binary string `json:"binary,omitempty"`
 	// Build tags for `go build`.
 	Tags []string `json:"tags,omitempty"`
@@ -54,7 +54,7 @@ type DockerfileRecipe struct {
 	Target string `json:"target,omitempty"`
 	// Build arguments.
 	Args map[string]string `json:"args,omitempty"`
-	// Maps a reference or repository in a `FROM` line to the base to use in its place.
+	// Bases to use in place of the images that the Dockerfile names.
 	Bases map[string]string `json:"bases,omitempty"`
 	// The network of `RUN` steps: `default`, `none` or `host`.
 	Network string `json:"network,omitempty"`
@@ -64,7 +64,7 @@ type DockerfileRecipe struct {
 type FilesRecipe struct {
 	// The base image.
 	Base string `json:"base"`
-	// Maps an absolute path in the image to the file or folder that goes there.
+	// For each absolute path in the image, the file or folder to put there.
 	Copy map[string]Path `json:"copy"`
 	// The entrypoint. Default: the base's.
 	Entrypoint []string `json:"entrypoint,omitempty"`
@@ -76,7 +76,7 @@ type FilesRecipe struct {
 type PackagesRecipe struct {
 	// Debian packages.
 	Debian []string `json:"debian,omitempty"`
-	// A file of conda-forge packages, one a line. They go in `/opt/conda`, on `PATH`.
+	// A file that lists conda-forge packages. They go in `/opt/conda`, on `PATH`.
 	Conda Path `json:"conda,omitempty"`
 	// Environment variables.
 	Env map[string]string `json:"env,omitempty"`

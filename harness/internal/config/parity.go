@@ -30,7 +30,7 @@ type InChart struct {
 	Component string `json:"component"`
 	// The values that turn the objects on.
 	Values map[string]any `json:"values,omitempty"`
-	// Unless this holds, this version's chart lacks the objects.
+	// The condition under which the chart has the objects.
 	When *Condition `json:"when,omitempty"`
 }
 

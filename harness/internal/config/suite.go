@@ -4,25 +4,24 @@ package config
 type Suite struct {
 	// Images to build and load for the suite.
 	Images []string `json:"images,omitempty"`
-	// Public images that the tests run. They are loaded under their own references.
+	// Third-party images that the tests run.
 	Preload []string `json:"preload,omitempty"`
 	// Components to install on the cluster `main`.
 	Components []string `json:"components,omitempty"`
-	// Maps each further cluster to the components to install on it.
+	// For each further cluster, the components to install on it. 
 	Clusters map[string][]string `json:"clusters,omitempty"`
-	// Components that the specs install and remove themselves. Their images are loaded on the suite's clusters. With
-	// `clusters` and no `components`, `main` is not created for the suite.
+	// Components that the specs install and remove themselves. The runner loads their images. If the suite has `clusters` and no
+	// `components`, it does not need `main`.
 	Installs []string `json:"installs,omitempty"`
-	// Images that the tests build, load and deploy themselves, as Kubebuilder's do. The tests run in a copy of the code, on a
-	// cluster without the components that run those images.
+	// Images that the tests build, load and deploy themselves, as Kubebuilder's do. Components that run these images are
+	// kept off the cluster meanwhile.
 	Deploys []string `json:"deploys,omitempty"`
-	// Components whose controllers the suite crashes or stops on purpose. In any other suite, an exit or a panic fails the
-	// run.
+	// Components whose controllers the suite crashes or stops on purpose.
 	Disrupts []string `json:"disrupts,omitempty"`
 	// Lets the suite run at the same time as other parallel suites. Default: what a compiled suite declares, and otherwise
 	// `false`.
 	Parallel *bool `json:"parallel,omitempty"`
-	// Settings for a compiled suite. A setting that the suite does not read is refused.
+	// Settings for a compiled suite. A list may also be written with commas. Unknown settings are refused.
 	Params map[string]Param `json:"params,omitempty"`
 	// Runs any program as the suite.
 	Command *Command `json:"command,omitempty"`
@@ -49,8 +48,7 @@ type Command struct {
 	Dir Path `json:"dir,omitempty"`
 	// Further environment variables.
 	Env map[string]string `json:"env,omitempty"`
-	// Maps a regular expression for the names of tests that need the internet to the reason. Offline, `$(skip)` joins these
-	// expressions.
+	// Tests to skip offline, through `$(skip)`. Each key is a regular expression, and its value is the reason.
 	SkipOffline map[string]string `json:"skipOffline,omitempty"`
 }
 
@@ -69,7 +67,7 @@ type GoTest struct {
 	Args []string `json:"args,omitempty"`
 	// Environment variables for each test binary.
 	Env map[string]string `json:"env,omitempty"`
-	// Maps a regular expression for the names of specs to the reason for skipping them.
+	// Specs to skip. Each key is a regular expression, and its value is the reason.
 	Skip map[string]string `json:"skip,omitempty"`
 	// Like `skip`, but only when offline.
 	SkipOffline map[string]string `json:"skipOffline,omitempty"`
@@ -77,14 +75,13 @@ type GoTest struct {
 
 // SpecMatch selects specs on some versions or branches of the subject. All that it sets must hold.
 type SpecMatch struct {
-	// A constraint, such as `">=2.0 <2.3"`. Quote it. A prerelease counts as its release, and an unknown version meets no
-	// constraint.
+	// A constraint, such as `">=2.0 <2.3"`. Quote it. A prerelease counts as its release. An unknown version never matches.
 	Versions string `json:"versions,omitempty"`
-	// Must hold. Here `suite` is the spec's own suite.
+	// A condition that must hold. Here `suite` is the spec's own suite.
 	When *Condition `json:"when,omitempty"`
-	// Must not hold.
+	// A condition that must not hold.
 	Unless *Condition `json:"unless,omitempty"`
-	// Labels that must all be on the spec. A spec's suite is one of its labels.
+	// The spec must have all these labels. The suite's name is a label.
 	Labels []string `json:"labels"`
 	// One line for the report.
 	Reason string `json:"reason"`
