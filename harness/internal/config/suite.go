@@ -8,7 +8,7 @@ type Suite struct {
 	Preload []string `json:"preload,omitempty"`
 	// Components to install on the cluster `main`.
 	Components []string `json:"components,omitempty"`
-	// For each further cluster, the components to install on it. 
+	// For each further cluster, the components to install on it.
 	Clusters map[string][]string `json:"clusters,omitempty"`
 	// Components that the specs install and remove themselves. The runner loads their images. If the suite has `clusters` and no
 	// `components`, it does not need `main`.
