@@ -4,28 +4,20 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
 const tutorial = "../docs/guides/your-operator.md"
 
-var (
-	fencedBlock = regexp.MustCompile("(?s)(?:under `(\\w+:)`\n\n)?```(\\w+)\n(.*?)```")
-	yamlComment = regexp.MustCompile(`(?m)^ *#.*\n`)
-)
+var yamlComment = regexp.MustCompile(`(?m)^ *#.*\n`)
 
-// tutorialStep is a block of the tutorial: commands, a whole config, or lines to add under a key. Output is no step.
-type tutorialStep struct{ under, language, text string }
-
-func tutorialSteps(t *testing.T) (steps []tutorialStep) {
+// tutorialShows returns the tutorial's first block in a language.
+func tutorialShows(t *testing.T, language string) string {
 	t.Helper()
-	for _, found := range fencedBlock.FindAllStringSubmatch(readFile(t, tutorial), -1) {
-		if found[2] != "text" {
-			steps = append(steps, tutorialStep{found[1], found[2], found[3]})
-		}
-	}
-	return steps
+	blocks := blocksOf(t, tutorial)
+	return blocks[slices.IndexFunc(blocks, func(b block) bool { return b.language == language })].text
 }
 
 // newBareExample is the example after the tutorial's first step.
@@ -47,13 +39,14 @@ func TestInit(t *testing.T) {
 	user{dir: t.TempDir()}.run(t, 0, "init", "--source", example.dir).says(file, "found: manifests: config/default", "to decide: test/e2e is a program")
 	equal(t, "files written", example.git(t, "status", "--porcelain"), "?? e2e.yaml")
 	written := readFile(t, file)
-	equal(t, "the config, against the tutorial's", strings.TrimLeft(yamlComment.ReplaceAllString(written, ""), "\n"), tutorialSteps(t)[2].text)
+	equal(t, "the config, against the tutorial's", strings.TrimLeft(yamlComment.ReplaceAllString(written, ""), "\n"), tutorialShows(t, "yaml"))
 	example.run(t, 0, "plan").says("deploy", "operator", "smoke")
 
 	writeFile(t, file, "mine")
 	example.run(t, 2, "init").says("exists", "--force")
 	equal(t, "the config after a refusal", readFile(t, file), "mine")
-	example.run(t, 0, "init", "--force")
+	forced := example.run(t, 0, "init", "--force")
+	equal(t, "the output, against the tutorial's", strings.ReplaceAll(forced.output(), example.dir, "/home/me/task-operator"), tutorialShows(t, "text"))
 	equal(t, "the config after --force", readFile(t, file), written)
 
 	example.edit(t, "e2e.yaml", "config/samples/task.yaml", "absent.yaml")

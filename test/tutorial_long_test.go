@@ -14,29 +14,28 @@ import (
 // TestTutorial does what docs/guides/your-operator.md says, and borrows its cluster for the Go API.
 func TestTutorial(t *testing.T) {
 	needsEngine(t)
-	example := newBareExample(t)
-	t.Cleanup(func() { example.run(t, 0, "down") })
-	steps := tutorialSteps(t)
+	r := newReader(t)
 	verdicts := regexp.MustCompile("starts with `(PASSED[^`]*)`").FindAllStringSubmatch(readFile(t, tutorial), -1)
-	for _, step := range steps[1 : len(steps)-1] {
-		if step.under != "" {
-			example.edit(t, "e2e.yaml", "\n"+step.under+"\n", "\n"+step.under+"\n"+step.text)
-		}
-		if step.language != "sh" {
-			continue
-		}
-		args := strings.Fields(step.text)[1:]
-		if done := example.run(t, 0, args...); args[0] == "run" {
-			done.says(verdicts[0][1])
-			verdicts = verdicts[1:]
-		}
+	if len(verdicts) != 2 {
+		t.Fatalf("the page gives the verdicts %q, want one for each of its two runs", verdicts)
 	}
-	equal(t, "verdicts that no run gave", len(verdicts), 0)
+	var name string
+	r.follow(t, tutorial, map[string]cue{
+		"e2e-runner run --keep":       {says: verdicts[0][1:]},
+		"e2e-runner run tasks --keep": {says: []string{verdicts[1][1], "cached    cluster/main", "cached    deploy/operator"}},
+		"e2e-runner down": {
+			before: func() { name = reuseThroughGoAPI(t, r.dir) },
+			after:  func(down *process) { down.says("deleted cluster " + name) },
+		},
+	})
+}
 
+// reuseThroughGoAPI returns the name of the folder's kept cluster.
+func reuseThroughGoAPI(t *testing.T, dir string) string {
 	t.Setenv("E2E_OFFLINE", "1")
 	t.Setenv("E2E_KEEP", "1")
 	var log lockedBuffer
-	cluster, err := harness.Start(t.Context(), harness.Options{Source: example.dir, Log: &log})
+	cluster, err := harness.Start(t.Context(), harness.Options{Source: dir, Log: &log})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,6 +49,5 @@ func TestTutorial(t *testing.T) {
 	if image := cluster.Image("workload"); image == "" || !strings.Contains(imagesOn(t, name), image) {
 		t.Errorf("the node lacks the workload image %q", image)
 	}
-
-	example.run(t, 0, strings.Fields(steps[len(steps)-1].text)[1:]...).says("deleted cluster " + name)
+	return name
 }
