@@ -4,6 +4,7 @@ The last line of output is RESULT and a JSON object, which the jax suite checks.
 """
 
 import argparse
+import gc
 import json
 import os
 import socket
@@ -21,6 +22,8 @@ if options.fail:
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_multi_thread_eigen=false")
+# Collecting garbage during the import, and tearing down at exit, would take as long as all the rest.
+gc.disable()
 
 import jax
 import numpy as np
@@ -150,3 +153,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    os._exit(0)

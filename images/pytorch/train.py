@@ -4,6 +4,7 @@ The last line of output is RESULT and a JSON object, which the pytorch suite che
 """
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -18,6 +19,8 @@ if options.fail:
 
 # PyTorch and its BLAS read this as they load.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Collecting garbage during the import, and tearing down at exit, would take as long as all the rest.
+gc.disable()
 
 import torch
 import torch.distributed as dist
@@ -97,3 +100,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    os._exit(0)

@@ -1,25 +1,37 @@
 package managedby
 
 import (
+	"context"
+	"sync"
+
 	. "github.com/onsi/ginkgo/v2"
 
 	"github.com/trainyard-ci/trainyard/harness/testenv"
 	"github.com/trainyard-ci/trainyard/suites/internal/jobs"
 )
 
-// restartSpecs declares a spec for each kind. The kinds of one controller share its restart.
+// restartSpecs declares a spec for each kind. They share one restart of all their controllers, since
+// no other spec may run meanwhile.
 func restartSpecs(kinds []*jobs.Kind) {
-	byController := map[string][]*jobs.Kind{}
-	var controllers []string
+	Describe("", Serial, Ordered, ContinueOnFailure, rule(survivesRestart), func() { acrossRestart(kinds) })
+}
+
+func restartControllers(ctx context.Context, kinds []*jobs.Kind) {
+	GinkgoHelper()
+	cluster := testenv.MainCluster()
+	var restarts sync.WaitGroup
+	defer restarts.Wait()
+	restarted := map[string]bool{}
 	for _, kind := range kinds {
-		if byController[kind.Controller] == nil {
-			controllers = append(controllers, kind.Controller)
+		if restarted[kind.Controller] {
+			continue
 		}
-		byController[kind.Controller] = append(byController[kind.Controller], kind)
-	}
-	for _, controller := range controllers {
-		Describe("", Serial, Ordered, ContinueOnFailure, rule(survivesRestart), func() {
-			acrossRestart(byController[controller])
+		restarted[kind.Controller] = true
+		deployment := kind.Deployment(ctx, cluster)
+		By("restarting " + deployment.Namespace + "/" + deployment.Name)
+		restarts.Go(func() {
+			defer GinkgoRecover()
+			cluster.RestartDespitePanic(ctx, deployment.Namespace, deployment.Name, testenv.Param("shutdownPanic"))
 		})
 	}
 }
@@ -34,9 +46,7 @@ func acrossRestart(kinds []*jobs.Kind) {
 			subjects[kind].writeStatus(ctx)
 			before[kind] = subjects[kind].observe(ctx)
 		}
-		deployment := kinds[0].Deployment(ctx, testenv.MainCluster())
-		By("restarting " + deployment.Namespace + "/" + deployment.Name)
-		testenv.MainCluster().RestartDespitePanic(ctx, deployment.Namespace, deployment.Name, testenv.Param("shutdownPanic"))
+		restartControllers(ctx, kinds)
 	})
 
 	for _, kind := range kinds {

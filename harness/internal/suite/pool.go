@@ -36,13 +36,13 @@ func NewPool(suites []string, procs, cores int) *Pool {
 	slots, widest := procs, procs
 	if procs == 0 {
 		// Most specs wait for the cluster far longer than they compute.
-		slots, widest = min(3*(cores+1), mostSlots), max(4, cores/2)
+		slots, widest = min(4*(cores+1), mostSlots), max(4, cores/2)
 	}
-	// One heavy spec leaves the processors idle while its pods start and stop.
-	heavy := min(slots, max(2, cores/2))
+	// A heavy spec leaves the processors idle while its pods start, find each other and stop.
+	heavy := min(slots, max(4, cores/2))
 	p := &Pool{
 		suites: suites, slots: semaphore.NewWeighted(int64(slots)), heavy: semaphore.NewWeighted(int64(heavy)),
-		width: min(widest, max(2, (slots+len(suites)-1)/len(suites))), heavyWidth: max(1, heavy/len(suites)),
+		width: min(widest, max(2, (slots+len(suites)-1)/len(suites))), heavyWidth: (heavy + len(suites) - 1) / len(suites),
 		active: map[string]bool{}, waiting: map[string]chan struct{}{}, stopped: make(chan struct{}),
 	}
 	p.stop = sync.OnceFunc(func() { close(p.stopped) })

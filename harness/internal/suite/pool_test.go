@@ -230,7 +230,7 @@ func TestSerialSpecsWaitForACommandBesideThem(t *testing.T) {
 
 func TestAPoolLimitsHowManySpecsRunAtOnce(t *testing.T) {
 	t.Parallel()
-	for _, test := range []struct{ procs, cores, all, heavy int }{{0, 2, 9, 2}, {0, 16, 24, 8}, {3, 16, 3, 3}, {5, 1, 5, 2}} {
+	for _, test := range []struct{ procs, cores, all, heavy int }{{0, 2, 12, 4}, {0, 16, 24, 8}, {3, 16, 3, 3}, {5, 1, 5, 4}} {
 		for heavy, want := range map[bool]int{false: test.all, true: test.heavy} {
 			synctest.Test(t, func(t *testing.T) {
 				pool := suite.NewPool([]string{"a"}, test.procs, test.cores)
