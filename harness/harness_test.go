@@ -50,7 +50,7 @@ func TestStartSaysWhyItCannot(t *testing.T) {
 		"no config":          {want: "no e2e.yaml"},
 		"a mistake":          {config: "version: 1\nimage: {}", want: "e2e.yaml:2: image: unknown key\nfix: "},
 		"an unknown suite":   {config: "version: 1", options: harness.Options{Suites: []string{"a"}}, want: `no suite "a"`},
-		"no available suite": {config: "version: 1\nsuites: {a: {needsRegistry: true}}", want: "no chosen suite that can run"},
+		"no available suite": {config: "version: 1\nsuites: {a: {needsRegistry: true}}", want: "can run on the cluster main"},
 		"no profiles":        {config: "version: 1\nextends: base", want: `no built-in profile "base"`},
 		"a bad variable":     {config: "version: 1", keep: "perhaps", want: `E2E_KEEP is "perhaps"`},
 		"no such release":    {config: "version: 1", options: harness.Options{Release: "v1.0.0"}, want: "has no release to test"},

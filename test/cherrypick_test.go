@@ -62,7 +62,7 @@ func TestCherryPickWithoutAnEngine(t *testing.T) {
 	u.run(t, 2, "cherry-pick", "main").says("--onto")
 	u.run(t, 2, "cherry-pick", "main", "--onto=release-2", "--keep").says("takes no --keep")
 	u.run(t, 2, "cherry-pick", "main", "--onto=release-2", "--fail-fast").says("takes no --fail-fast")
-	u.run(t, 2, "cherry-pick", "main", "--onto=release-2", "--check-only", "--create-branch").says("validates none")
+	u.run(t, 2, "cherry-pick", "main", "--onto=release-2", "--check-only", "--create-branch").says("cannot use --create-branch with --check-only")
 	u.run(t, 2, "cherry-pick", "--onto=release-2").says("at least one commit")
 	u.run(t, 2, "cherry-pick", "main", "--resolved=.").says("takes no REV")
 

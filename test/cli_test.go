@@ -119,8 +119,8 @@ func TestMistakesExitTwoAndNameTheirCause(t *testing.T) {
 		"run --image=manager=a:b":    "Its images are",
 		"run --kubernetes=1.20":      "1.34",
 		"run --source=absent":        "not a folder",
-		"run --source=cmd":           "no profile recognises",
-		"run --source=. --release=2": "give one",
+		"run --source=cmd":           "no built-in profile recognises",
+		"run --source=. --release=2": "cannot use --source with --release",
 		"run --config=typo.yaml":     "typo.yaml:2",
 		"build manager":              "Its images are",
 	} {
@@ -135,7 +135,7 @@ func TestAnotherOperatorsRepositoryNeedsAConfig(t *testing.T) {
 	other.git(t, "rm", "--quiet", "e2e.yaml")
 	u := other.with("DOCKER_HOST=unix://"+filepath.Join(t.TempDir(), "absent.sock"), "E2E_ARTIFACTS="+t.TempDir())
 	for _, command := range []string{"plan", "run", "up", "test", "watch", "build", "parity", "down"} {
-		u.run(t, 2, command).says("no profile recognises it", "e2e-runner init", "--profile")
+		u.run(t, 2, command).says("no built-in profile recognises it", "e2e-runner init", "--profile")
 	}
 	// These test no code, and get as far as the engine.
 	u.run(t, 3, "doctor").says("absent.sock")

@@ -13,10 +13,10 @@ func TestCoverRefusesWhatItCannotMeasure(t *testing.T) {
 	for args, cause := range map[string]string{
 		"run --base main":                                      "without --cover",
 		"run --cover --base=":                                  "--base is empty",
-		"run --cover --base mian":                              `"mian" is no commit`,
+		"run --cover --base mian":                              `"mian" is not a commit`,
 		"run --cover --builder dockerfile":                     "Leave out --builder dockerfile",
 		"run --cover --image controller=example.test/app:1":    "Leave out --image",
-		"run --cover --kubeconfig file --registry localhost/a": "--kubeconfig names an existing cluster",
+		"run --cover --kubeconfig file --registry localhost/a": "cannot use --cover with --kubeconfig",
 		"build workload --cover":                               "nothing to measure",
 		"cherry-pick HEAD --onto main --cover --base main":     "cherry-pick takes no --base",
 	} {

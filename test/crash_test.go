@@ -107,7 +107,7 @@ func testCrashes(t *testing.T, c checkout) {
 		{"the next run, which replaces the pod", "quiet", "k rollout restart deployment crasher; k rollout status deployment crasher", 0, "PASSED"},
 		{"a replacement that keeps crashing", "quiet", "k set env deployment crasher BROKEN=1", 1, "exit code 7: cannot start"},
 		{"crashes that were announced", "announced", "send USR2; send USR1", 0, "PASSED"},
-		{"an older build", "quiet", `k run old --restart=Never --image-pull-policy=Never --image="${E2E_IMAGE_APP%:*}:older"; k delete pod old --now`, 1, "another build of image"},
+		{"an older build", "quiet", `k run old --restart=Never --image-pull-policy=Never --image="${E2E_IMAGE_APP%:*}:older"; k delete pod old --now`, 1, "a different build of image"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			run, _ := c.with("DO="+test.do).reported(t, test.code, "test", test.suite, "--retries=1")

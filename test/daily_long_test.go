@@ -82,11 +82,11 @@ func TestDailyLoop(t *testing.T) {
 	t.Run("test keeps the choices of up", func(t *testing.T) {
 		// The suite fails on a new build.
 		d.edit(t, workloadFile, "The workload got", "This is broken")
-		d.run(t, 1, "test", "tasks").says("not keeping --image workload=")
+		d.run(t, 1, "test", "tasks").says("not reusing --image workload=")
 		// The suite leaves a Task that failed.
 		d.kubectl(t, "delete", "tasks", "--all", "--cascade=foreground")
 		run, report := d.reported(t, 0, "test", "tasks", "--image=workload="+workload+":1")
-		run.says("keeping the flags that set up cluster "+d.cluster, "--install=helm", "--kubernetes=1.34")
+		run.says("reusing the flags that set up cluster "+d.cluster, "--install=helm", "--kubernetes=1.34")
 		report.hasStages(t, "cached", "cluster/main", "deploy/cni", "deploy/operator")
 	})
 	t.Run("logs", d.testLogs)
@@ -164,7 +164,7 @@ func (d daily) testLogs(t *testing.T) {
 	var line struct{ Component, Pod, Text string }
 	d.run(t, 0, "logs", "operator", "--tail=1", "-o", "json").decode(&line)
 	equal(t, "the last line's origin", line.Component+" "+line.Pod, "operator "+pod)
-	d.run(t, 2, "logs", "operatr").says("It has cni, operator.")
+	d.run(t, 2, "logs", "operatr").says("The installed components are cni, operator.")
 	d.run(t, 2, "logs", "operator", "--previous").says("no container has restarted")
 
 	follow := d.start(t, "logs", "operator", "-f")
@@ -174,7 +174,7 @@ func (d daily) testLogs(t *testing.T) {
 	follow.says("[" + d.controller(t, ".metadata.name") + "/manager] ").signal(syscall.SIGINT).wait(130)
 }
 
-var staysLine = regexp.MustCompile(`namespace (e2e-spec-\w+) stays until the next run, for smoke ` + secondSpec + `\n +look: kubectl --kubeconfig \S+ --namespace e2e-spec-`)
+var staysLine = regexp.MustCompile(`namespace (e2e-spec-\w+) is kept until the next run, because this spec failed in it: smoke ` + secondSpec + `\n +look: kubectl --kubeconfig \S+ --namespace e2e-spec-`)
 
 func (d daily) testFailed(t *testing.T) {
 	d.run(t, 2, "test", "--failed").says("nothing to run")
@@ -182,7 +182,7 @@ func (d daily) testFailed(t *testing.T) {
 	run, report := d.reported(t, 1, "test", "--label-filter=rule:takes-sample")
 	equal(t, "failed specs", report.specsIn("failed"), []string{secondSpec})
 	stays := staysLine.FindStringSubmatch(run.output())
-	if stays == nil || strings.Count(run.output(), "stays until") != 1 {
+	if stays == nil || strings.Count(run.output(), "is kept until") != 1 {
 		t.Fatalf("it does not say how to look at the one namespace:\n%s", run.output())
 	}
 	d.kubectl(t, "get", "configmap", "clue", "--namespace", stays[1])
@@ -211,7 +211,7 @@ func (d daily) testWatch(t *testing.T, choices []string) {
 
 	for i, file := range []string{"README.md", "internal/controller/task_test.go"} {
 		writeFile(t, filepath.Join(d.dir, file), readFile(t, filepath.Join(d.dir, file))+"\n")
-		watch.awaits("not an input", i+1)
+		watch.awaits("ignoring a change that the run does not depend on", i+1)
 	}
 	for _, args := range [][]string{append([]string{"up"}, choices...), {"test", "--focus=first"}} {
 		equal(t, args[0]+" waited for the idle watch", strings.Contains(d.run(t, 0, args...).output(), "waiting for another run"), false)

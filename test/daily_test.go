@@ -16,7 +16,7 @@ func withOwnCache(t *testing.T, u user) user {
 func TestReportOpensTheLastRunOfTheFolder(t *testing.T) {
 	t.Parallel()
 	example := withOwnCache(t, newExample(t).user)
-	example.run(t, 2, "report").says("no run of this folder has left a report")
+	example.run(t, 2, "report").says("there is no report for this folder")
 
 	first, second := t.TempDir(), filepath.Join(t.TempDir(), "the last; run")
 	for _, artifacts := range []string{first, second} {
@@ -49,7 +49,7 @@ func TestReportOpensTheLastRunOfTheFolder(t *testing.T) {
 	if err := os.RemoveAll(second); err != nil {
 		t.Fatal(err)
 	}
-	example.run(t, 2, "report").says("the last run's report is gone")
+	example.run(t, 2, "report").says("cannot find the last run's report")
 }
 
 func TestDailyCommandsRefuseWhatCannotWork(t *testing.T) {
@@ -57,12 +57,12 @@ func TestDailyCommandsRefuseWhatCannotWork(t *testing.T) {
 	example := withOwnCache(t, newExample(t).user)
 	for args, want := range map[string]string{
 		"run --failed":                                       "--failed has nothing to run",
-		"test --failed --shard=1/2":                          "no other shard knows",
+		"test --failed --shard=1/2":                          "cannot use --failed with --shard",
 		"watch --failed":                                     "runs the last failures first",
-		"logs -f --previous":                                 "Give only one of them",
+		"logs -f --previous":                                 "cannot use --previous with --follow",
 		"logs --kubeconfig=absent":                           "absent",
 		"status extra":                                       "unknown command",
-		"up --debug --as-written":                            "--as-written does not allow",
+		"up --debug --as-written":                            "cannot use --debug with --as-written",
 		"up --debug --debug-port=70000":                      "not between",
 		"up --debug --builder=dockerfile":                    "nothing to debug",
 		"up --debug --image=controller=other":                "nothing to debug",

@@ -26,7 +26,7 @@ func TestFaultsOfAnOperatorAreDiagnosed(t *testing.T) {
 		reconcile = "\tif managedElsewhere(task) {"
 		inSpec    = "gave up waiting"
 	)
-	noCreate := finding{"task-system/task-controller lacks the right to create jobs.batch", "is forbidden", `{apiGroups: ["batch"], resources: [jobs], verbs: [create]}`}
+	noCreate := finding{"task-system/task-controller has no RBAC permission to create jobs.batch", "is forbidden", `{apiGroups: ["batch"], resources: [jobs], verbs: [create]}`}
 	for _, c := range []struct {
 		name, file, old, replacement string
 		args                         []string
@@ -40,7 +40,7 @@ func TestFaultsOfAnOperatorAreDiagnosed(t *testing.T) {
 		{"a missing verb", role, "[list, watch, create]", "[list, watch]", compiled, noCreate, inSpec},
 		{"a missing verb, under a command", role, "[list, watch, create]", "[list, watch]", []string{"tasks"}, noCreate, "waiting for Task"},
 		{"a missing verb at the start", role, "verbs: [update]\n---", "verbs: [get]\n---", compiled,
-			finding{"lacks the right to update validatingwebhookconfigurations", "is forbidden", "ClusterRole"}, ""},
+			finding{"has no RBAC permission to update validatingwebhookconfigurations", "is forbidden", "ClusterRole"}, ""},
 		{"a panic that is recovered", controllerFile, reconcile, "\tvar seen map[string]bool\n\tseen[task.Name] = true\n" + reconcile, compiled,
 			finding{"panics while it reconciles: assignment to entry in nil map", "controller/task.go:", ""}, inSpec},
 		{"a reconcile that repeats an error", controllerFile, reconcile, "\tif task.Name != \"\" {\n\t\treturn ctrl.Result{}, fmt.Errorf(\"planted\")\n\t}\n" + reconcile, compiled,
@@ -50,7 +50,7 @@ func TestFaultsOfAnOperatorAreDiagnosed(t *testing.T) {
 		{"a status that is never written", controllerFile, "if status == task.Status {", "if status != task.Status {", compiled,
 			finding{"is Complete, but the status of its owner, Task subject, does not say so", "Complete=True", ""}, inSpec},
 		{"a webhook that does not answer", "config/webhook/webhook.yaml", "targetPort: webhook", "targetPort: 9444", compiled,
-			finding{"webhook validate.tasks.example.com does not answer", "leads to port 9444 of pod task-controller-", "target port"}, ""},
+			finding{"webhook validate.tasks.example.com does not answer", "routes to port 9444 of pod task-controller-", "target port"}, ""},
 		{"a certificate for another name", "internal/webhook/server.go", `serviceName + "."`, `"other."`, compiled,
 			finding{"webhook validate.tasks.example.com has a bad certificate", "valid for other.task-system.svc", ""}, ""},
 	} {

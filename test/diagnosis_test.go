@@ -113,7 +113,7 @@ components:
 	for name, want := range map[string]finding{
 		"pod was never loaded":          {"localhost:1/absent:1, which was never loaded", "Back-off pulling", "List the image"},
 		"pod exits with an error":       {"failed with exit code 3: no such dataset", "exited with code 3", ""},
-		"pod waits for a peer for ever": {"subject sits idle", "no answer from nobody:29500\n  PEER_ADDRESS=nobody:29500", "timeouts.idle"},
+		"pod waits for a peer for ever": {"subject is running but idle", "no answer from nobody:29500\n  PEER_ADDRESS=nobody:29500", "timeouts.idle"},
 		"pod always pulls":              {"has imagePullPolicy: Always", "", "IfNotPresent"},
 		"pod is too large":              {"requests more than a whole node has", "cpu 1k requested", ""},
 		"pod runs out of memory":        {"was killed at its memory limit of 20Mi", "", "limits.memory"},

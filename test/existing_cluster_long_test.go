@@ -101,7 +101,7 @@ func TestExistingCluster(t *testing.T) {
 		c.apply(t, readFile(t, filepath.Join(example.dir, "config/crd/tasks.yaml")))
 		withTheirs := c.inventory(t)
 		run, report := example.reported(t, 2, "run")
-		run.says("CustomResourceDefinition tasks.example.com, which is not ours")
+		run.says("CustomResourceDefinition tasks.example.com, which Trainyard did not install")
 		equal(t, "stages besides rendering", slices.DeleteFunc(report.Stages, func(s stage) bool { return strings.HasPrefix(s.Name, "render/") }),
 			[]stage{{Name: "check/main", Result: "failed"}})
 		equal(t, "writes to the registry", c.pushes.Load(), int64(0))
@@ -129,7 +129,7 @@ func TestExistingCluster(t *testing.T) {
 	t.Run("a namespace that someone has made again is not removed", func(t *testing.T) {
 		example.run(t, 0, "up")
 		c.onNode(t, "kubectl delete namespace task-system; kubectl create namespace task-system")
-		example.run(t, 2, "down").says("Namespace task-system, which is not ours", "someone has replaced them")
+		example.run(t, 2, "down").says("Namespace task-system, which Trainyard did not install", "someone has replaced them")
 		equal(t, "their namespace", c.onNode(t, "kubectl get namespace task-system -o 'jsonpath={.status.phase}'"), "Active")
 
 		c.onNode(t, "kubectl delete namespace task-system")

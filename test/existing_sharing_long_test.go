@@ -79,7 +79,7 @@ func (c *existingCluster) testSharing(t *testing.T) {
 	t.Run("somebody else's Kind cluster gets the preflight", func(t *testing.T) {
 		c.apply(t, gaugesCRD)
 		defer c.onNode(t, "kubectl delete crd gauges.example.com")
-		adopter.run(t, 2, "run", "plain").says("CustomResourceDefinition gauges.example.com, which is not ours")
+		adopter.run(t, 2, "run", "plain").says("CustomResourceDefinition gauges.example.com, which Trainyard did not install")
 		adopter.run(t, 2, "up", "install").says("installs and removes components")
 	})
 

@@ -33,13 +33,13 @@ suites:
 `)
 	existing := []string{"--kubeconfig=kubeconfig", "--registry=" + server.Listener.Addr().String() + "/e2e"}
 	for says, args := range map[string][]string{
-		"--registry needs --kubeconfig":      {"run", existing[1]},
-		"--kubeconfig needs --registry":      {"run", existing[0]},
-		"is not HOST/PREFIX":                 {"run", existing[0], "--registry=" + server.URL},
-		"--kubeconfig absent":                {"run", "--kubeconfig=absent", existing[1]},
-		"--workers is for a Kind cluster":    append([]string{"run", "--workers=2"}, existing...),
-		"it needs further clusters":          append([]string{"run", "pair"}, existing...),
-		"it installs and removes components": append([]string{"run", "install"}, existing...),
+		"--registry needs --kubeconfig":          {"run", existing[1]},
+		"--kubeconfig needs --registry":          {"run", existing[0]},
+		"is not HOST/PREFIX":                     {"run", existing[0], "--registry=" + server.URL},
+		"--kubeconfig absent":                    {"run", "--kubeconfig=absent", existing[1]},
+		"cannot use --workers with --kubeconfig": append([]string{"run", "--workers=2"}, existing...),
+		"it needs several clusters":              append([]string{"run", "pair"}, existing...),
+		"it installs and removes components":     append([]string{"run", "install"}, existing...),
 	} {
 		u.run(t, 2, args...).says(says)
 	}

@@ -106,7 +106,7 @@ func TestKeptCluster(t *testing.T) {
 		example.edit(t, "config/default/kustomization.yaml", "resources:\n", "resources:\n  - sample.yaml\n")
 		example.run(t, 0, "up")
 		example.edit(t, "config/crd/tasks.yaml", "input: {type: string", "input: {maxLength: 5, type: string")
-		example.run(t, 1, "up").says("refuses Task task-system/sample", "spec.input")
+		example.run(t, 1, "up").says("rejects Task task-system/sample", "spec.input")
 	})
 
 	t.Run("watch sends only the edited layer", func(t *testing.T) {

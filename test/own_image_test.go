@@ -53,7 +53,7 @@ ENTRYPOINT ["sh", "/train.sh"]
 	const published = "docker.io/kubeflow/jaxjob-dist-spmd-mnist:latest"
 	shell(t, ".", "docker", "exec", cluster+"-control-plane", "ctr", "-n", "k8s.io", "images", "tag", built.Reference, published)
 	run, report := standIn.with("USE_IMAGE="+published).reported(t, 1, "test", "upstream")
-	run.says("names the published " + published)
+	run.says("uses the published " + published)
 	equal(t, "specs that fail with a published copy", report.specsIn("failed"), []string{"pods run the images under test"})
 
 	standIn.edit(t, script, "exit 0", "exit 1")

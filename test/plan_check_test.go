@@ -74,7 +74,7 @@ func TestPlanCatchesWhatARunWould(t *testing.T) {
 		{"e2e.yaml", "[example.com/operator]", "[example.com/other]", "", 1, "image controller matches nothing in the manifests"},
 		{"e2e.yaml", "[config]", "[config], patches: [{when: {suite: e2e}, target: {name: b}, patch: '[]'}]", "", 1, "it matches no object"},
 		{"e2e.yaml", "chart: chart", "chart: absent", "--install=helm", 1, "cannot load the chart"},
-		{"e2e.yaml", "reference: image", "reference: img", "--install=helm", 1, "does not reach the chart's pods"},
+		{"e2e.yaml", "reference: image", "reference: img", "--install=helm", 1, "no pod of the chart uses image"},
 		{"chart/Chart.yaml", "name:", "kubeVersion: '>=9.0.0', name:", "--install=helm", 1, "needs Kubernetes >=9.0.0"},
 		{"chart/Chart.yaml", "name:", "kubeVersion: '>=9.0.0', name:", "--install=helm --node-image=example.com/node:9", 0, "with Helm"},
 		{"chart/templates/pod.yaml", "# top", asksForAPI, "--install=helm", 0, "its chart depends on the cluster"},
@@ -82,7 +82,7 @@ func TestPlanCatchesWhatARunWould(t *testing.T) {
 		{"e2e.yaml", "./e2e/...", "./e3e/...", "", 1, "there is no package ./e3e/..."},
 		{"e2e.yaml", "command: {", "command: {dir: absent, ", "", 1, "is not a folder"},
 		{"e2e.yaml", "run: [go,", "run: [hack/e2e.sh,", "", 1, "its program hack/e2e.sh cannot be run"},
-		{"e2e.yaml", "run: [go,", "run: [no-such-program,", "", 0, "this machine lacks its program"},
+		{"e2e.yaml", "run: [go,", "run: [no-such-program,", "", 0, "its program no-such-program is not on PATH"},
 		{"e2e.yaml", "images: [agent, ", "images: [", "", 2, "$(image:agent), which this run does not have"},
 	} {
 		t.Run(test.says, func(t *testing.T) {
@@ -126,7 +126,7 @@ func TestPlanDownloadsNoManifestsAndSaysSo(t *testing.T) {
 		if len(got.Unchecked) != 1 || got.Unchecked[0].Name != "operator" || !strings.Contains(got.Unchecked[0].Reason, server.URL) {
 			t.Errorf("by %s, the unchecked parts are %+v", method, got.Unchecked)
 		}
-		project.run(t, 2, "plan", "--install="+method).says("nothing stands in")
+		project.run(t, 2, "plan", "--install="+method).says("an offline run cannot download")
 	}
 	project.edit(t, "e2e.yaml", "[config]", "[config, absent]")
 	project.run(t, 1, "plan", "--offline=false").says("cannot read the manifests at absent")

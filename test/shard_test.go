@@ -95,12 +95,12 @@ func TestShardsOfCommandSuites(t *testing.T) {
 
 	writeFile(t, filepath.Join(u.dir, "huge.json"), `{"schemaVersion": 1, "result": "passed", "shard": {"index": 1, "count": 1000000000}}`)
 	for says, args := range map[string][]string{
-		"give I/N":         {"plan", "--shard=0/2"},
-		"without --shard":  {"plan", "--durations=earlier.json"},
-		"absent.json":      {"plan", "--shard=1/2", "--durations=absent.json"},
-		"is not a report":  {"report", "merge", "e2e.yaml"},
-		"which no run has": {"report", "merge", "huge.json"},
-		"unknown command":  {"report", "join"},
+		"give I/N":                   {"plan", "--shard=0/2"},
+		"without --shard":            {"plan", "--durations=earlier.json"},
+		"absent.json":                {"plan", "--shard=1/2", "--durations=absent.json"},
+		"is not a report":            {"report", "merge", "e2e.yaml"},
+		"which is not a valid shard": {"report", "merge", "huge.json"},
+		"unknown command":            {"report", "join"},
 	} {
 		u.run(t, 2, args...).says(says)
 	}

@@ -216,7 +216,7 @@ func TestTwoRunsShareAColdCacheWhichIsThenDamaged(t *testing.T) {
 	kept, other := s.startVictim(t, "run", "--keep"), s.startVictim(t, "run")
 	t.Cleanup(func() { s.run(t, 0, "down", "--cluster", kept.cluster) })
 	kept.awaits("start     build/workload", 1)
-	s.run(t, 0, "prune", "--caches").says("a run is going on")
+	s.run(t, 0, "prune", "--caches").says("another run is in progress")
 	kept.wait(0)
 	other.wait(0)
 	first := readReport(t, kept.artifacts)

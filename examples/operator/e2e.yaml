@@ -7,7 +7,7 @@ clusters:
 
 images:
   controller:
-    # run builds the Dockerfile. The go recipe stands in for it in the edit loop, and offline.
+    # e2e-runner run builds the Dockerfile. Offline runs, and up, test and watch, use the faster go recipe.
     go:
       package: ./cmd
     dockerfile:

@@ -23,10 +23,11 @@ func newBackportsCommand(a *console) *cobra.Command {
 		Use:   "backports BRANCH...",
 		Short: "List the fixes that a release branch lacks",
 		Long: `List the commits of the default branch that a release branch lacks, and whether
-each applies to it. backports needs only git, and does not change your checkout.
+each applies cleanly. This command needs only git, and does not change your
+checkout.
 
-Exit codes: 0 the list is complete; 2 or 3 an argument is wrong, or a commit
-could not be tried.`,
+The exit code is 0 if the list is complete. It is 2 or 3 if an argument is wrong,
+or if a commit could not be tried.`,
 		Example: `  e2e-runner backports release-2.3
 
   # Every commit under pkg since June, as a task list for a tracking issue
@@ -35,12 +36,12 @@ could not be tried.`,
 	}
 	f, flags := &backportsFlags{}, cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.query.From, "from", "", "`BRANCH` that has the commits (default: the remote's HEAD, main or master)")
-	flags.StringVar(&f.subject, "subject", "fix", "list only commits whose subject matches this `REGEXP`, in any case; '' for all")
+	flags.StringVar(&f.query.From, "from", "", "list the commits of this `BRANCH` (default: the remote's HEAD, main or master)")
+	flags.StringVar(&f.subject, "subject", "fix", "list only commits whose subject matches this `REGEXP`, ignoring case; '' lists all")
 	flags.StringArrayVar(&f.query.Paths, "path", nil, "list only commits that change this `PATH`: a file, folder or pattern; repeatable")
 	flags.StringVar(&f.since, "since", "", "list only commits from this `DATE` on, such as 2026-06-01")
 	flags.StringVar(&f.until, "until", "", "list only commits up to and including this `DATE`")
-	flags.StringVar(&f.query.Source.Dir, "source", "", "`DIR` in the repository (default: this one)")
+	flags.StringVar(&f.query.Source.Dir, "source", "", "`DIR` in the repository (default: the current folder)")
 	output := addMarkdownOutput(flags)
 	cmd.RunE = func(cmd *cobra.Command, branches []string) error {
 		a.output = *output
@@ -68,7 +69,7 @@ func (f *backportsFlags) resolve(branches []string) (query backport.Query, err e
 	query = f.query
 	if query.Branches = branches; f.subject != "" {
 		if _, err := regexp.Compile(f.subject); err != nil {
-			return query, fault.Usage("--subject: %w", err).WithFix(`Put a \ before a bracket that is meant as text.`)
+			return query, fault.Usage("--subject: %w", err).WithFix(`--subject is a regular expression. To match a bracket, put \ before it.`)
 		}
 		query.Subject = regexp.MustCompile("(?i)" + f.subject)
 	}

@@ -9,13 +9,13 @@ import (
 )
 
 func newBuildCommand(a *console) *cobra.Command {
-	return newSuitesCommand(a, &cobra.Command{
+	cmd := newSuitesCommand(a, &cobra.Command{
 		Use:   "build [IMAGE...]",
 		Short: "Build images and tag them in Docker",
 		Long: `Build images, tag them in Docker and print their references.
 
-IMAGE is a name under images in the config. If you name none, build builds the
-images that run would.`,
+IMAGE is a key under "images" in the config. If you name no image, the command
+builds all the images that run would build.`,
 		Example: `  e2e-runner build pytorch
 
   # Choose the tag
@@ -34,4 +34,6 @@ images that run would.`,
 		}
 		return a.print(map[string]any{"images": images}, text)
 	})
+	cmd.Flags().Lookup("image").Usage = "`NAME=REF` builds the image NAME and tags it as REF; repeatable"
+	return cmd
 }

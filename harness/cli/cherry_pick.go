@@ -70,8 +70,9 @@ REV is a commit, a range, a merge commit, or the number or URL of a merged pull
 request. The commits are applied in a scratch repository, and nothing is pushed.
 To see which commits a branch lacks, run backports.
 
-Exit codes: 0 applies, validated or already-present; 1 conflict, build-failed or
-regressed; 2 a wrong revision or config; 3 error; 4 branch-broken.`,
+Each branch gets a verdict, which decides the exit code: 0 for applies, validated
+or already-present; 1 for conflict, build-failed or regressed; 3 for error; 4 for
+branch-broken. A wrong revision or config exits 2.`,
 		Example: `  # Does pull request 2385 apply to each release branch?
   e2e-runner cherry-pick 2385 --onto 'release-*' --check-only
 
@@ -81,15 +82,15 @@ regressed; 2 a wrong revision or config; 3 error; 4 branch-broken.`,
 	flags := cmd.Flags()
 	f := &cherryPickFlags{onto: ontoValue{flags: flags}}
 	flags.Var(&f.onto, "onto", "`BRANCH`, revision or pattern to apply the commits to; repeatable, or separated by commas")
-	flags.BoolVar(&f.checkOnly, "check-only", false, "only check that the commits apply; needs no Docker engine")
-	flags.BoolVar(&f.createBranch, "create-branch", false, "keep each validated result as a local branch")
+	flags.BoolVar(&f.checkOnly, "check-only", false, "only check that the commits apply; does not need Docker")
+	flags.BoolVar(&f.createBranch, "create-branch", false, "save each result that passes as a local branch")
 	flags.BoolVar(&f.leaveConflict, "leave-conflict", false, "if the commits conflict, leave them in a new folder for you to resolve")
 	flags.StringVar(&f.resolved, "resolved", "", "test the conflict that you resolved in this `DIR`, in place of REV and --onto")
-	flags.BoolVar(&f.bisect, "bisect", true, "if several commits together cause a regression, find the one at fault with more runs")
+	flags.BoolVar(&f.bisect, "bisect", true, "if you pick several commits and a spec regresses, run again to find the commit at fault")
 	flags.StringSliceVar(&f.suites, "suite", nil, "`NAME` of a suite to run; repeatable (default: each branch's default suites)")
 	output := addMarkdownOutput(flags)
 	f.sharedFlags = addSharedFlags(cmd)
-	flags.Lookup("source").Usage = "`DIR` in the repository; the same folder of each branch is tested (default: this one)"
+	flags.Lookup("source").Usage = "`DIR` in the repository; the same folder is tested on each branch (default: the current folder)"
 	for _, name := range slices.Concat(notForCherryPick, []string{"base", "fail-fast", "failed", "debug", "debug-port"}) {
 		flags.Lookup(name).Hidden = true
 	}
@@ -122,17 +123,17 @@ func (f *cherryPickFlags) resolve(a *console, cmd *cobra.Command, revisions []st
 	}
 	switch {
 	case f.resolved != "" && len(revisions)+len(f.onto.names) > 0:
-		return options, fault.Usage("--resolved takes no REV and no --onto: its folder says what was picked, and onto what")
+		return options, fault.Usage("--resolved takes no REV and no --onto: the folder already records the commits and the branch")
 	case f.resolved != "" && f.leaveConflict:
-		return options, fault.Usage("--resolved validates a conflict that --leave-conflict has left before").WithFix("Give only one of them.")
+		return options, fault.Usage("cannot use --resolved with --leave-conflict").WithFix("Run with --leave-conflict first, resolve the conflict, and then run with --resolved.")
 	case f.resolved != "":
 	case len(revisions) == 0:
-		return options, fault.Usage("name at least one commit to pick").WithFix("To list those that a branch lacks, run %s backports BRANCH.", cmd.Root().Name())
+		return options, fault.Usage("name at least one commit to pick").WithFix("To list the commits that a branch lacks, run %s backports BRANCH.", cmd.Root().Name())
 	case len(f.onto.names) == 0 || slices.Contains(f.onto.names, ""):
 		return options, fault.Usage("--onto must name a branch to pick onto")
 	}
 	if f.checkOnly && f.createBranch {
-		return options, fault.Usage("--create-branch keeps a validated result, and --check-only validates none")
+		return options, fault.Usage("cannot use --create-branch with --check-only: a branch is created only after its tests pass")
 	}
 	run, err := f.sharedFlags.resolve(a, cmd, f.suites)
 	if err != nil {

@@ -36,13 +36,13 @@ func checkDebug(cmd *cobra.Command, o app.Options) error {
 	case !o.Debug:
 		return nil
 	case cmd.Name() == "cherry-pick", cmd.Name() == "build", cmd.Name() == "parity":
-		return fault.Usage("%s takes no --debug", cmd.Name()).WithFix("Use it with up, test, watch or run.")
+		return fault.Usage("%s takes no --debug", cmd.Name()).WithFix("Use --debug with up, test, watch or run.")
 	case o.AsWritten:
-		return fault.Usage("--debug changes the controller's command and probes, which --as-written does not allow").WithFix("Give only one of them.")
+		return fault.Usage("cannot use --debug with --as-written: debugging changes the controller's command and probes")
 	case o.Kubeconfig != "":
-		return fault.Usage("--debug puts a debugger into the cluster, and --kubeconfig names one that others may use").WithFix("Debug on a Kind cluster.")
+		return fault.Usage("cannot use --debug with --kubeconfig: it would open a debugger in a cluster that others may use").WithFix("Debug on a Kind cluster.")
 	case o.Shard != nil:
-		return fault.Usage("--debug hides crashes, which a merged report would not say").WithFix("Leave out --debug or --shard.")
+		return fault.Usage("cannot use --debug with --shard: --debug hides crashes, and the merged report would not warn of that")
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ func newDoctorCommand(a *console) *cobra.Command {
 	return newConfigCommand(a, &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine can run the tests",
-		Long: `Check that this machine and its Docker engine can run the config's clusters.
+		Long: `Check that this machine and Docker can run the Kind clusters in the config.
 
 doctor exits 3 if a check fails. A warning does not change the exit code.`,
 		Example: `  e2e-runner doctor

@@ -16,8 +16,8 @@ func newDownCommand(a *console) *cobra.Command {
 		Short: "Delete the kept cluster",
 		Long: `Delete the cluster that up, watch or run --keep left for this folder.
 
-With --kubeconfig, down deletes no cluster. It removes what earlier runs left on
-that cluster.`,
+With --kubeconfig, down deletes no cluster. It uninstalls what earlier runs left
+on that cluster.`,
 		Example: `  e2e-runner down
   e2e-runner down --cluster dev`,
 		Args: cobra.NoArgs,

@@ -46,39 +46,39 @@ func addSharedFlags(cmd *cobra.Command) *sharedFlags {
 	o, flags := &s.options, cmd.Flags()
 	o.StoreLimit = app.DefaultStoreLimit
 	flags.SortFlags = false
-	flags.StringVar(&o.Source.Dir, "source", "", "`DIR` of the code to test (default: this repository; outside any project, the profile's release)")
+	flags.StringVar(&o.Source.Dir, "source", "", "test the code in this `DIR` (default: this repository; outside any project, the profile's released version)")
 	flags.StringVar(&o.Source.ConfigFile, "config", "", "config `FILE` (default: e2e.yaml in the code under test)")
-	flags.StringVar(&o.Source.Profile, "profile", "", "`NAME` of a built-in config to use in place of e2e.yaml")
+	flags.StringVar(&o.Source.Profile, "profile", "", "use the built-in config with this `NAME` in place of e2e.yaml")
 	flags.StringVar(&o.Source.Release, "release", "", "test this released `VERSION` of the profile's operator, in place of a checkout")
-	flags.StringVar(&o.Source.GangScheduler, "gang-scheduler", "none", "install the config's gang scheduler of this `NAME`, such as scheduler-plugins or volcano")
+	flags.StringVar(&o.Source.GangScheduler, "gang-scheduler", "none", "install the gang scheduler with this `NAME` from the config, such as scheduler-plugins or volcano")
 	flags.Var(&s.install, "install", "how to install a component that has both a kustomize overlay and a Helm chart")
 	flags.StringArrayVar(&o.Set, "set", nil, "set `KEY=VALUE` in the operator's chart, as helm --set does; repeatable")
-	flags.StringArrayVar(&o.SetString, "set-string", nil, "like --set, but the value of `KEY=VALUE` is always text")
+	flags.StringArrayVar(&o.SetString, "set-string", nil, "set `KEY=VALUE` as a string, as helm --set-string does; repeatable")
 	flags.StringArrayVar(&o.ValueFiles, "values", nil, "values `FILE` for the operator's chart; repeatable")
 	flags.BoolVar(&o.AsWritten, "as-written", false, "deploy the manifests unchanged, except for the images under test and an annotation that restarts their pods")
 	flags.StringVar(&o.UpgradeFrom, "upgrade-from", "", "earlier `VERSION` that the install suite upgrades from")
 	flags.StringVar(&o.Kubernetes, "kubernetes", "", "Kubernetes `VERSION` (default: the config's, or 1.34)")
 	flags.StringVar(&o.NodeImage, "node-image", "", "node image `REF`, in place of a Kubernetes version")
-	flags.IntVar(&s.workers, "workers", 0, "`N` worker nodes beside the control plane, at most 32 (default: the config's, or 1)")
-	flags.StringVar(&o.Cluster, "cluster", "", "`NAME` of the Kind cluster; a cluster that the runner did not create is used but never deleted")
+	flags.IntVar(&s.workers, "workers", 0, "create `N` worker nodes in addition to the control plane, at most 32 (default: the config's, or 1)")
+	flags.StringVar(&o.Cluster, "cluster", "", "`NAME` of the Kind cluster; Trainyard can use a cluster that it did not create, and never deletes it")
 	flags.BoolVar(&o.Keep, "keep", false, "leave the cluster running, and reuse it next time")
-	flags.Var(&s.builder, "builder", "how to build an image that has both recipes (default: dockerfile; go for watch, and for up and test outside CI)")
+	flags.Var(&s.builder, "builder", "how to build an image that has both a Dockerfile and a go recipe (default: dockerfile, but go for watch, and for up and test outside CI)")
 	flags.BoolVar(&o.NoCache, "no-cache", false, "build and install again, even if nothing has changed")
-	flags.StringSliceVar(&s.images, "image", nil, "`NAME=REF`: use the image REF in place of building NAME; with build, tag the result as REF")
-	flags.Var((*sizeValue)(&o.DiskBudget), "disk-budget", "the most disk that loaded images may take, for all nodes together")
-	flags.Var((*sizeValue)(&o.StoreLimit), "store-limit", "trim each store of image layers to this size after a run")
+	flags.StringSliceVar(&s.images, "image", nil, "`NAME=REF` uses the image REF in place of building NAME; repeatable")
+	flags.Var((*sizeValue)(&o.DiskBudget), "disk-budget", "fail if the loaded images need more disk space than this, on all nodes together")
+	flags.Var((*sizeValue)(&o.StoreLimit), "store-limit", "after a run, trim each cache of image layers to this size")
 	flags.StringArrayVar(&o.Focus, "focus", nil, "run only specs whose name matches this `REGEXP`")
 	flags.StringVar(&o.LabelFilter, "label-filter", "", "run only specs whose labels match this Ginkgo `EXPRESSION`")
 	flags.BoolVar(&o.OnlyFailed, "failed", false, "run only the specs that failed when they last ran in this folder")
 	flags.IntVar(&o.Procs, "procs", 0, "run `N` specs at once, at most 64; 1 also runs suites one at a time (default: by CPU count for parallel suites, else 1)")
-	flags.BoolVar(&o.Strict, "strict", false, "fail on known gaps and flaky specs")
+	flags.BoolVar(&o.Strict, "strict", false, "also fail on flaky specs, and on the failures that the config lists as known gaps")
 	flags.BoolVar(&o.FailFast, "fail-fast", cmd.Name() == "watch", "stop at the first spec that fails")
 	flags.IntVar(&o.Retries, "retries", 0, "run a failed spec again up to `N` times; if it then passes, it is reported as flaky")
 	flags.IntVar(&o.Repeat, "repeat", 1, "run every spec `N` times, to find flaky specs")
 	flags.BoolVar(&o.Cover, "cover", false, "measure which of the operator's Go statements the specs run")
 	flags.StringVar(&o.Base, "base", "", "with --cover, list the lines changed since this git `REF` that no spec ran")
 	flags.BoolVar(&o.Debug, "debug", false, "start the controller under Delve, and forward its port while the command runs")
-	flags.IntVar(&o.DebugPort, "debug-port", delve.Port, "with --debug, the `PORT` on 127.0.0.1; 0 picks a free port")
+	flags.IntVar(&o.DebugPort, "debug-port", delve.Port, "with --debug, forward Delve to this `PORT` on 127.0.0.1; 0 picks a free port")
 	flags.StringVar(&o.Artifacts, "artifacts", "", "`DIR` for reports and logs (default: a new folder in the cache)")
 	addScaleFlags(flags, o)
 	markShared(flags)
@@ -172,7 +172,7 @@ func (a *console) isOffline(cmd *cobra.Command) bool {
 	if cmd.Flags().Changed("offline") || !app.LacksRegistry(cmd.Context()) {
 		return a.offline
 	}
-	a.display.Line("%s does not resolve: going offline", app.NodeRegistry)
+	a.display.Line("%s does not resolve: going offline, as with --offline", app.NodeRegistry)
 	return true
 }
 
@@ -204,11 +204,11 @@ func parseImages(pairs []string) (map[string]string, error) {
 func checkCombinations(cmd *cobra.Command, o app.Options) error {
 	switch {
 	case o.Retries > 0 && o.Repeat > 1:
-		return fault.Usage("--retries excuses the failures that --repeat looks for").WithFix("Give only one of them.")
+		return fault.Usage("cannot use --retries with --repeat: retries would hide the failures that --repeat looks for")
 	case o.OnlyFailed && (cmd.Name() == "cherry-pick" || cmd.Name() == "watch"):
-		return fault.Usage("%s takes no --failed", cmd.Name()).WithFix("Use it with run or test. By itself, watch runs the last failures first.")
+		return fault.Usage("%s takes no --failed", cmd.Name()).WithFix("Use --failed with run or test. The watch command already runs the last failures first.")
 	case o.OnlyFailed && o.Shard != nil:
-		return fault.Usage("--failed runs what failed on this machine, which no other shard knows").WithFix("Leave out --failed or --shard.")
+		return fault.Usage("cannot use --failed with --shard: the other shards do not know which specs failed on this machine")
 	case cmd.Flags().Changed("base") && o.Base == "":
 		return fault.Usage("--base is empty").WithFix("Name a git revision, such as origin/main.")
 	case o.Base != "" && cmd.Name() == "cherry-pick":
@@ -216,7 +216,7 @@ func checkCombinations(cmd *cobra.Command, o app.Options) error {
 	case o.Base != "" && !o.Cover:
 		return fault.Usage("--base has no effect without --cover")
 	case o.Cover && o.Kubeconfig != "":
-		return fault.Usage("--cover collects counters from Kind's nodes, and --kubeconfig names an existing cluster").WithFix("Give only one of them.")
+		return fault.Usage("cannot use --cover with --kubeconfig: coverage is read from the nodes of a Kind cluster")
 	}
 	return nil
 }
@@ -226,13 +226,13 @@ var onlyForKind = []string{"cluster", "kubernetes", "node-image", "workers", "di
 
 // addScaleFlags adds the flags that take a run beyond one machine.
 func addScaleFlags(flags *pflag.FlagSet, o *app.Options) {
-	flags.Func("shard", "run only part `I/N` of the specs, as in 2/4", func(text string) (err error) {
+	flags.Func("shard", "split the specs into N shards and run shard `I/N`, as in 2/4", func(text string) (err error) {
 		o.Shard, err = parseShard(text)
 		return err
 	})
 	flags.StringVar(&o.Durations, "durations", "", "balance the shards by the times in this `FILE`, the report.json of an earlier run")
 	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "use the existing cluster in this kubeconfig `FILE` in place of Kind; a run also needs --registry")
-	flags.StringVar(&o.Registry, "registry", "", "`HOST/PREFIX` to push images to, for the existing cluster to pull")
+	flags.StringVar(&o.Registry, "registry", "", "with --kubeconfig, push images to this `HOST/PREFIX` for the cluster to pull")
 }
 
 func parseShard(text string) (*report.Shard, error) {
@@ -252,7 +252,7 @@ func checkScaleFlags(flags *pflag.FlagSet, o *app.Options, pushes bool) error {
 	case o.Durations != "" && o.Shard == nil:
 		return fault.Usage("--durations has no effect without --shard")
 	case o.Kubeconfig == "" && o.Registry != "":
-		return fault.Usage("--registry needs --kubeconfig").WithFix("Name the existing cluster's file. The variable KUBECONFIG is never used.")
+		return fault.Usage("--registry needs --kubeconfig").WithFix("Pass the existing cluster's kubeconfig with --kubeconfig. Trainyard never reads $KUBECONFIG.")
 	case o.Kubeconfig == "":
 		return nil
 	case o.Registry == "" && pushes:
@@ -263,7 +263,7 @@ func checkScaleFlags(flags *pflag.FlagSet, o *app.Options, pushes bool) error {
 	}
 	for _, name := range onlyForKind {
 		if flags.Changed(name) {
-			return fault.Usage("--%s is for a Kind cluster, and --kubeconfig names an existing one", name)
+			return fault.Usage("cannot use --%s with --kubeconfig: it applies only to a Kind cluster", name)
 		}
 	}
 	return nil

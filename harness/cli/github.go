@@ -21,7 +21,7 @@ func (a *console) publish(outputs map[string]string, summary string) {
 		err = errors.Join(err, actions.AddSummary(summary))
 	}
 	if err != nil {
-		a.display.Line("could not tell GitHub Actions the result: %v", err)
+		a.display.Line("cannot write the GitHub Actions outputs or summary: %v", err)
 	}
 }
 

@@ -51,14 +51,6 @@ func markShared(flags *pflag.FlagSet) {
 
 func isShared(flag *pflag.Flag) bool { return flag.Annotations[groupAnnotation] != nil }
 
-// withoutSpecFlags shortens the help of a command that runs no specs. The command still takes those flags.
-func withoutSpecFlags(cmd *cobra.Command) *cobra.Command {
-	for _, name := range []string{"keep", "focus", "label-filter", "failed", "fail-fast", "procs", "retries", "repeat", "base", "debug", "debug-port", "shard", "durations"} {
-		cmd.Flags().Lookup(name).Hidden = true
-	}
-	return cmd
-}
-
 func groupFlagsInHelp(root *cobra.Command) {
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), "Flags:\n{{.LocalFlags.FlagUsages |", "{{groupedFlags . |", 1))
 }

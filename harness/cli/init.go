@@ -13,8 +13,8 @@ func newInitCommand(a *console) *cobra.Command {
 		Use:   "init",
 		Short: "Write a first e2e.yaml for your operator",
 		Long: `Read a repository's Dockerfiles, Makefile, manifests and tests, and write a first
-e2e.yaml. init lists what it found and what is left for you to decide. It needs
-no Docker engine.`,
+e2e.yaml. The command lists what it found and what is left for you to decide. It
+does not need Docker.`,
 		Example: `  e2e-runner init
   e2e-runner init --source ../my-operator --force`,
 		Args: cobra.NoArgs,

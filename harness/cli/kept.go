@@ -106,13 +106,13 @@ func (s *sharedFlags) resolveKept(a *console, cmd *cobra.Command, args []string,
 		}
 		flag := cmd.Flags().Lookup(name)
 		if err := setAll(flag, values); err != nil {
-			return typed, fault.Usage("the cluster's --%s: %w", name, err).WithFix("Run e2e-runner up again, with that cluster's name.")
+			return typed, fault.Usage("the --%s that was saved with the cluster is not valid: %w", name, err).WithFix("Run e2e-runner up --cluster NAME to set the cluster up again.")
 		}
 		flag.Changed, words = true, append(words, spell(flag)...)
 		defer func() { flag.Changed = false }()
 	}
 	if setsUp && len(words) > 0 {
-		a.display.Line("keeping the flags that set up cluster %s: %s", name, shellescape.QuoteCommand(words))
+		a.display.Line("reusing the flags that set up cluster %s: %s", name, shellescape.QuoteCommand(words))
 	}
 	options, err := s.resolve(a, cmd, args)
 	if err != nil {
@@ -139,7 +139,7 @@ func (s *sharedFlags) keptImages(a *console, cmd *cobra.Command, args, pairs []s
 		name, _, _ := strings.Cut(strings.TrimSpace(pair), "=")
 		hides := app.MayHoldCodeUnderTest(options, name)
 		if hides {
-			a.display.Line("not keeping --image %s, which would hide your edits; pass it again to use it", pair)
+			a.display.Line("not reusing --image %s, because that image would not have your edits; pass the flag again to use it", pair)
 		}
 		return hides
 	}), nil

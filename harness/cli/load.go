@@ -19,12 +19,13 @@ func newLoadCommand(a *console) *cobra.Command {
 		Use:   "load [IMAGE...]",
 		Short: "Load images into any Kind cluster, like kind load",
 		Long: `Load Docker images or image archives into any Kind cluster. Only the layers that
-a node lacks are sent to it. load needs no config.`,
+a node lacks are sent to it. This command does not need an e2e.yaml.`,
 		Example: `  e2e-runner load example/operator:test --cluster dev
   e2e-runner load --archive images.tar.zst --nodes dev-worker --cluster dev`,
 	}
 	var o app.LoadOptions
 	flags := cmd.Flags()
+	flags.SortFlags = false
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "name" {
 			return "cluster"
@@ -33,8 +34,8 @@ a node lacks are sent to it. load needs no config.`,
 	})
 	flags.StringVarP(&o.Cluster, "cluster", "n", "", "`NAME` of any Kind cluster; --name works too (default: $KIND_CLUSTER_NAME, or kind)")
 	flags.StringSliceVar(&o.Nodes, "nodes", nil, "`NAMES` of the nodes to load into, separated by commas (default: all)")
-	flags.StringArrayVar(&o.Archives, "archive", nil, "load this `FILE` from docker save, or OCI archive, in place of images; - is standard input")
-	flags.Var((*sizeValue)(&o.Budget), "disk-budget", "the most disk that the load may take, for all nodes that share a disk")
+	flags.StringArrayVar(&o.Archives, "archive", nil, "load the images in this `FILE`, a docker save or OCI archive; - is standard input; repeatable")
+	flags.Var((*sizeValue)(&o.Budget), "disk-budget", "fail if the images need more disk space than this, on all nodes that share a disk")
 	flags.DurationVar(&o.Stall, "stall-timeout", load.DefaultStall, "fail if a load makes no progress for this long")
 	cmd.RunE = func(cmd *cobra.Command, images []string) error {
 		var latest []string
@@ -48,7 +49,7 @@ a node lacks are sent to it. load needs no config.`,
 			return err
 		}
 		for _, name := range latest {
-			a.display.Line("warning: under the default pull policy of the tag :latest, a pod will pull %s and not use what was loaded", name)
+			a.display.Line("warning: pods will pull %s and ignore the loaded image, because imagePullPolicy defaults to Always for the tag :latest", name)
 		}
 		if len(latest) > 0 {
 			a.display.Line("fix: Give the image another tag, or set imagePullPolicy to IfNotPresent or Never.")

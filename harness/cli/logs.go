@@ -23,12 +23,13 @@ func newLogsCommand(a *console) *cobra.Command {
 		Use:   "logs [COMPONENT...]",
 		Short: "Show the controllers' logs on the kept cluster",
 		Long: `Show the logs of the components' Deployments, StatefulSets and DaemonSets on the
-kept cluster. If you name no component, all that are installed are shown.`,
+kept cluster. COMPONENT is a key under "components" in the config. If you name
+no component, the logs of every installed component are shown.`,
 		Example: `  e2e-runner logs
   e2e-runner logs operator -f --tail 20`,
 	}, false, func(ctx context.Context, options app.Options) error {
 		if o.Follow && o.Previous {
-			return fault.Usage("--previous is for containers that have ended, which --follow cannot follow").WithFix("Give only one of them.")
+			return fault.Usage("cannot use --previous with --follow: a container that has ended writes no more lines")
 		}
 		o.Note = a.display.Line
 		// Here the arguments name components.
@@ -40,7 +41,7 @@ kept cluster. If you name no component, all that are installed are shown.`,
 	}), "cluster", "kubeconfig")
 	cmd.Flags().BoolVarP(&o.Follow, "follow", "f", false, "keep printing, across restarts and rollouts, until interrupted")
 	cmd.Flags().BoolVarP(&o.Previous, "previous", "p", false, "show what each container wrote before its last restart")
-	cmd.Flags().Int64Var(&o.Tail, "tail", -1, "show only the last `N` lines that each container has written; -1 is all")
+	cmd.Flags().Int64Var(&o.Tail, "tail", -1, "show only the last `N` lines that each container has written; -1 shows all")
 	return cmd
 }
 

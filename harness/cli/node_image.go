@@ -15,9 +15,10 @@ func newNodeImageCommand(a *console) *cobra.Command {
 		Example: `  kind create cluster --image "$(e2e-runner node-image)"`,
 		Args:    cobra.NoArgs,
 	}
+	cmd.Flags().SortFlags = false
 	kubernetes := cmd.Flags().String("kubernetes", config.DefaultKubernetes, "Kubernetes `VERSION`")
 	containerd := choiceValue{value: "1", choices: []string{"1", "2"}}
-	cmd.Flags().Var(&containerd, "containerd", "major version of containerd; 2 is compiled, which takes minutes")
+	cmd.Flags().Var(&containerd, "containerd", "major version of containerd; 2 is compiled from source, which takes minutes")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ref, err := app.NodeImage(cmd.Context(), *kubernetes, containerd.value == "2", a.display.Stage)
 		if err != nil {

@@ -21,10 +21,11 @@ func newParityCommand(a *console) *cobra.Command {
 		Use:   "parity",
 		Short: "Compare the Helm chart with the kustomize overlay",
 		Long: `Render the Helm chart and the kustomize overlay, and compare their objects.
-parity needs no cluster.
+This command does not need a cluster.
 
-It exits 1 for a difference that the config does not list under parity.accepted.
-An entry there that matches nothing is reported, and fails only with --strict.`,
+The exit code is 1 if the config does not list a difference under
+parity.accepted. An entry there that matches no difference is reported, and
+fails only with --strict.`,
 		Example: `  e2e-runner parity
   e2e-runner parity --source ../trainer --output json`,
 		Args: cobra.NoArgs,
@@ -59,7 +60,7 @@ func describeParity(output app.ParityResult) string {
 		}
 	}
 	if hidden > 0 {
-		fmt.Fprintf(&text, "and %d more in the same objects, which --output json lists\n", hidden)
+		fmt.Fprintf(&text, "and %d more differences in the same objects; --output json lists them all\n", hidden)
 	}
 	for _, entry := range output.Unmatched {
 		block(fmt.Sprintf("parity.accepted entry %q matches nothing", entry.Name),

@@ -21,7 +21,7 @@ func newPlanCommand(a *console) *cobra.Command {
 		Use:   "plan [SUITE...]",
 		Short: "Check the config and show what run would do",
 		Long: `Check the config and the files that it names, and show what run would do with
-the same arguments. plan needs no Docker engine and no cluster.`,
+the same arguments. This command does not need Docker or a cluster.`,
 		Example: `  e2e-runner plan
   e2e-runner plan all --install helm`,
 	}, func(ctx context.Context, options app.Options) error {
@@ -56,7 +56,7 @@ func describePlan(plan checkedPlan) string {
 	}
 	for _, cluster := range plan.Clusters {
 		if plan.Registry != "" {
-			row("cluster", cluster.Key, "an existing one, which pulls from "+plan.Registry)
+			row("cluster", cluster.Key, "an existing cluster, which pulls from "+plan.Registry)
 			continue
 		}
 		image := cmp.Or(cluster.NodeImage, "a stand-in node image for Kubernetes "+cluster.Kubernetes)

@@ -24,7 +24,7 @@ func newPruneCommand(a *console) *cobra.Command {
 		Long: `Remove what killed runs left behind and, if you ask, the caches.
 
 prune never removes a kept cluster, anything that a running command uses, or
-anything that the runner did not create.`,
+anything that Trainyard did not create.`,
 		Example: `  e2e-runner prune
 
   # See everything that could be removed
@@ -34,7 +34,7 @@ anything that the runner did not create.`,
 	var options prune.Options
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only list what would be removed")
 	cmd.Flags().BoolVar(&options.Caches, "caches", false, "also empty the caches")
-	cmd.Flags().BoolVar(&options.All, "all", false, "also remove the caches, the reports in the cache folder, and the runner's images and volume in Docker")
+	cmd.Flags().BoolVar(&options.All, "all", false, "also remove the caches, the reports in the cache folder, and Trainyard's Docker images and volume")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if options.CacheDir, err = cachedir.Root(); err != nil {
 			return err
@@ -61,7 +61,7 @@ func describePruned(result prune.Result) string {
 		text.WriteString("\n")
 	}
 	if result.InUse {
-		text.WriteString("a run is going on, so of the caches, reports and images only unused layers can go\n")
+		text.WriteString("another run is in progress, so the caches, reports and images stay, except for unused image layers\n")
 	}
 	return cmp.Or(text.String(), "nothing to remove\n")
 }

@@ -38,7 +38,7 @@ The report opens in $BROWSER or, from a terminal, in the desktop's browser.`,
 		}
 		return a.print(last, page+"\n")
 	}))
-	cmd.Flags().BoolVar(&open, "open", true, "open the page, as well as print its path")
+	cmd.Flags().BoolVar(&open, "open", true, "open the report in a browser")
 	cmd.AddCommand(newMergeCommand(a), newRenderCommand(a))
 	return cmd
 }
@@ -74,7 +74,7 @@ succeeds even if the report is of a failed run.`,
 		Example: `  e2e-runner report render artifacts/report.json --artifacts rendered`,
 		Args:    cobra.ExactArgs(1),
 	}
-	asked := cmd.Flags().String("artifacts", "", "`DIR` for the files and a copy of the logs (default: the report's own)")
+	asked := cmd.Flags().String("artifacts", "", "`DIR` for the files and a copy of the logs (default: the folder of report.json)")
 	cmd.RunE = func(_ *cobra.Command, paths []string) error {
 		file := paths[0]
 		if info, err := os.Stat(file); err == nil && info.IsDir() {

@@ -45,11 +45,14 @@ func newRootCommand(a *console) *cobra.Command {
 		Short: "Test a change to a Kubernetes operator on a real Kind cluster",
 		Long: `Test a change to a Kubernetes operator on a real Kind cluster.
 
+The config, e2e.yaml, names the images to build, the components to deploy and
+the test suites to run. A spec is one test of a suite.
+
 Every flag except --failed and --debug can also be set in the environment. For
 example, --node-image is E2E_NODE_IMAGE.
 
-Exit codes: 0 passed, 1 the change is at fault, 2 the command line or config is
-wrong, 3 the machine is at fault, 130 interrupted.`,
+Exit codes: 0 passed, 1 the code under test failed, 2 the command line or config
+is wrong, 3 the machine failed (Docker, disk or network), 130 interrupted.`,
 		Example: `  # In your operator's repository: write e2e.yaml, then test on a new cluster
   e2e-runner init
   e2e-runner run`,
@@ -65,13 +68,14 @@ wrong, 3 the machine is at fault, 130 interrupted.`,
 	}
 	a.output = choiceValue{value: "text", choices: []string{"text", "json"}}
 	root.PersistentFlags().VarP(&a.output, "output", "o", "format of the result on standard output")
-	root.PersistentFlags().BoolVar(&a.offline, "offline", false, "use no registry, and build stand-in images from packages (default: only if Docker Hub does not resolve, outside CI, with no mirror or proxy)")
+	root.PersistentFlags().BoolVar(&a.offline, "offline", false, "pull no images, and build stand-ins for them from packages (default: on if Docker Hub does not resolve, except in CI or with a mirror or proxy)")
 	addGroup(root, "Test a change", newRunCommand(a), newInitCommand(a), newPlanCommand(a), newReportCommand(a))
-	addGroup(root, "Work on a kept cluster", newUpCommand(a), newTestCommand(a), newWatchCommand(a), newLogsCommand(a),
+	addGroup(root, "Keep a cluster between runs", newUpCommand(a), newTestCommand(a), newWatchCommand(a), newLogsCommand(a),
 		newStatusCommand(a), newKubeconfigCommand(a), showOnly(newDownCommand(a), "cluster", "kubeconfig"))
-	addGroup(root, "Maintain releases", newBackportsCommand(a), newCherryPickCommand(a), withoutSpecFlags(newParityCommand(a)))
-	addGroup(root, "Build and load images", withoutSpecFlags(newBuildCommand(a)), newLoadCommand(a), newNodeImageCommand(a))
-	addGroup(root, "Look after this machine", withoutSpecFlags(newDoctorCommand(a)), newPruneCommand(a))
+	addGroup(root, "Maintain releases", newBackportsCommand(a), newCherryPickCommand(a), showOnly(newParityCommand(a), "strict", "set", "set-string", "values", "gang-scheduler"))
+	addGroup(root, "Build and load images", showOnly(newBuildCommand(a), "install", "cover", "gang-scheduler", "image", "builder", "no-cache", "store-limit"),
+		newLoadCommand(a), newNodeImageCommand(a))
+	addGroup(root, "Look after this machine", showOnly(newDoctorCommand(a), "kubernetes", "builder", "workers", "node-image"), newPruneCommand(a))
 	root.AddCommand(newVersionCommand(a))
 	groupFlagsInHelp(root)
 	a.addCompletions(root)

@@ -78,7 +78,7 @@ kubeconfig find it from the same folder.`,
 		if err := a.print(map[string]any{"clusters": outcome.Clusters}, outcome.Clusters[0].Kubeconfig+"\n"); err != nil || !options.Debug {
 			return err
 		}
-		a.display.Line("forwarding; Ctrl-C stops, and leaves the cluster as it is")
+		a.display.Line("forwarding the debugger's port; press Ctrl-C to stop and leave the cluster running")
 		<-ctx.Done()
 		return nil
 	})
@@ -91,7 +91,8 @@ func newTestCommand(a *console) *cobra.Command {
 		Long: `Rebuild and redeploy what changed, then run the suites on the cluster that up,
 watch or run --keep left for this folder. With no such cluster, test exits 2.
 
-The flags that set up the cluster, such as --install, still apply.`,
+The flags that set up the cluster, such as --install, are remembered. You don't
+have to repeat them.`,
 		Example: `  e2e-runner test
 
   # Run only the specs that failed last time

@@ -20,7 +20,7 @@ import (
 func newStatusCommand(a *console) *cobra.Command {
 	return showOnly(newConfigCommand(a, &cobra.Command{
 		Use:   "status",
-		Short: "List the runner's clusters and what is installed on them",
+		Short: "List Trainyard's clusters and what is installed on them",
 		Example: `  e2e-runner status
   e2e-runner status --cluster dev --output json`,
 		Args: cobra.NoArgs,

@@ -107,7 +107,7 @@ func (a *console) awaitEdit(ctx context.Context, edits *app.Watcher) error {
 			return nil
 		case !told[others[0]]:
 			told[others[0]] = true
-			a.display.Line("not an input, so nothing runs: %s", firstAndMore(others))
+			a.display.Line("ignoring a change that the run does not depend on: %s", firstAndMore(others))
 		}
 	}
 }

@@ -134,7 +134,7 @@ func (i Install) request(installs *session.Installs) manifest.Request {
 	release := installs.Current
 	if i.Earlier {
 		if installs.Earlier == nil {
-			ginkgo.Fail("this run has no earlier release: skip the spec unless EarlierRelease names one")
+			ginkgo.Fail("this run has no earlier release: pass --upgrade-from, or skip the spec when EarlierRelease names no release")
 		}
 		release = *installs.Earlier
 	}

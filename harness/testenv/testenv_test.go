@@ -144,7 +144,7 @@ func TestADumpThatHangsIsGivenUp(t *testing.T) {
 
 func TestAWaitThatTimesOutIsNoGap(t *testing.T) {
 	spec, _, _ := run(t, "waits in vain", 10*time.Millisecond)
-	expectFailure(t, spec, "waited 10ms for a miracle", "seen: Pod shown")
+	expectFailure(t, spec, "timed out after 10ms waiting for a miracle", "seen: Pod shown")
 }
 
 func TestAnAPIErrorIsNoGapAndShowsNoSecret(t *testing.T) {

@@ -105,7 +105,7 @@ func (w *waiter) untilState(ctx context.Context, object k8s.Object, state string
 		ginkgo.GinkgoHelper()
 		switch exists := w.cluster.Get(ctx, object); {
 		case !exists && object.GetUID() != "":
-			return false, errors.New("it is gone")
+			return false, errors.New("it was deleted")
 		case !exists:
 			return false, nil
 		case diagnose.IsIn(object, state):
@@ -159,9 +159,9 @@ func (w *waiter) until(ctx context.Context, check func() (bool, error)) {
 	case reason != nil:
 		w.fail(ctx, fmt.Sprintf("gave up waiting for %s: %v", w.what, reason))
 	case ctx.Err() != nil:
-		w.fail(ctx, "was waiting for "+w.what)
+		w.fail(ctx, "interrupted while waiting for "+w.what)
 	default:
-		w.fail(ctx, fmt.Sprintf("waited %s for %s", timeouts.Wait.Duration, w.what))
+		w.fail(ctx, fmt.Sprintf("timed out after %s waiting for %s", timeouts.Wait.Duration, w.what))
 	}
 }
 

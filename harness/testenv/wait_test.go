@@ -96,7 +96,7 @@ func TestAWaitEndsOnceItIsIdleOrDecided(t *testing.T) {
 	want := map[string][]string{
 		"is idle":                        {gaveUp + "nothing has progressed for", "\nseen: Pod idle/subject: Pending", "timeouts.idle"},
 		"has failed":                     {gaveUp + "it has ended as Failed", "\nseen: Pod failed/subject: Failed"},
-		"is gone":                        {gaveUp + "it is gone", "\nseen: Pod gone/subject does not exist"},
+		"is gone":                        {gaveUp + "it was deleted", "\nseen: Pod gone/subject does not exist"},
 		"keeps getting an error":         {"gave up waiting for an answer", "\nseen: nobody home"},
 		"in order breaks an expectation": {"Pod ordered/subject: Pending", "Warning NoQuota on Pod subject: the queue is full"},
 		"is allowed to be idle":          nil,

@@ -79,7 +79,7 @@ func (o Options) test(ctx context.Context, lifetime kind.Lifetime, observer run.
 	// A command that was refused must not hide the report of the run before it.
 	if refused := outcome.Blame == fault.BlameUsage && len(outcome.Report.Specs) == 0; o.Remember && outcome.Artifacts != "" && !refused {
 		if err := o.remember(ctx, planned, outcome); err != nil {
-			r.Note("report", "--failed and report will not know of this run: "+err.Error())
+			r.Note("report", "cannot record this run for --failed and e2e-runner report: "+err.Error())
 		}
 	}
 	return outcome

@@ -57,7 +57,7 @@ func planBuild(ctx context.Context, request plan.Request, names []string, tags m
 	for name, tag := range tags {
 		named, err := reference.ParseNormalizedNamed(tag)
 		if _, byDigest := named.(reference.Digested); err != nil || byDigest {
-			return nil, fault.Usage("--image %s=%s: an image cannot be tagged so", name, tag).WithFix("Give a lower-case name and a tag, as in example/operator:test.")
+			return nil, fault.Usage("--image %s=%s: not a valid image tag", name, tag).WithFix("Give a lower-case name and a tag, as in example/operator:test.")
 		}
 	}
 	if names = slices.Concat(names, slices.Sorted(maps.Keys(tags))); len(names) > 0 {

@@ -63,7 +63,7 @@ func sweep(ctx context.Context, docker *engine.Engine, cacheDir string, timeouts
 	err := timeouts.Teardown.Within(ctx, "teardown", "cleaning up", func(ctx context.Context) error {
 		result, err := prune.Run(ctx, prune.Options{CacheDir: cacheDir, Engine: docker})
 		for _, item := range result.Removed {
-			note("prune", "removed "+item.Kind+" "+item.Name+", which a dead run left")
+			note("prune", "removed "+item.Kind+" "+item.Name+", which a killed run left behind")
 		}
 		return err
 	})

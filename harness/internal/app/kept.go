@@ -115,7 +115,7 @@ func Logs(ctx context.Context, o Options, components []string, options logs.Opti
 	var workloads []logs.Workload
 	for _, name := range components {
 		if !slices.Contains(installed, name) {
-			return fault.Usage("component %q is not installed on the cluster", name).WithFix("It has %s.", strings.Join(installed, ", "))
+			return fault.Usage("component %q is not installed on the cluster", name).WithFix("The installed components are %s.", strings.Join(installed, ", "))
 		}
 		for _, id := range slices.Sorted(maps.Keys(records[name].Objects)) {
 			if ref := records[name].Objects[id].Ref; resource.IsLongRunning(ref.GroupKind()) {

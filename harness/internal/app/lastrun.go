@@ -34,7 +34,7 @@ func LastReport(o Options) (*report.Report, string, error) {
 	if dir == "" {
 		last, found := lastrun.Latest(o.Source.CacheDir, o.Source.Claims())
 		if !found {
-			return nil, "", fault.Usage("no run of this folder has left a report").WithFix("Run e2e-runner run first, or name the folder with --source.")
+			return nil, "", fault.Usage("there is no report for this folder").WithFix("Run e2e-runner run first, or name the folder with --source.")
 		}
 		dir = last.Artifacts
 	}
@@ -43,7 +43,7 @@ func LastReport(o Options) (*report.Report, string, error) {
 		_, err = os.Stat(page)
 	}
 	if err != nil {
-		return nil, "", fault.Usage("the last run's report is gone: %w", err)
+		return nil, "", fault.Usage("cannot find the last run's report: %w", err)
 	}
 	read, err := report.Read(filepath.Join(dir, "report.json"))
 	return read, page, err

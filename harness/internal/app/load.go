@@ -32,10 +32,10 @@ type LoadOptions struct {
 // Load puts images or archives into any Kind cluster.
 func Load(ctx context.Context, o LoadOptions, stage StageFunc) (total load.Result, err error) {
 	if (len(o.Images) == 0) == (len(o.Archives) == 0) {
-		return total, fault.Usage("name either images or --archive FILE").WithFix("Repeat --archive for each further archive.")
+		return total, fault.Usage("give either image names or --archive FILE").WithFix("To load several archives, repeat --archive.")
 	}
 	if o.Stall < load.ShortestStall {
-		return total, fault.Usage("--stall-timeout %s is under %s", o.Stall, load.ShortestStall)
+		return total, fault.Usage("--stall-timeout %s is below the minimum of %s", o.Stall, load.ShortestStall)
 	}
 	archives := make([]*os.File, len(o.Archives))
 	for i, name := range o.Archives {

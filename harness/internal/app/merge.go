@@ -29,7 +29,7 @@ func MergeReports(paths []string, artifacts string, warn func(format string, arg
 		outcome.Blame = fault.BlameMachine
 	}
 	if outcome.Report.Coverage, err = report.MergeCoverage(parts, out); err != nil {
-		warn("coverage is left out: %v", err)
+		warn("the merged report has no coverage: %v", err)
 	}
 	return outcome, report.Write(out, outcome.Report)
 }

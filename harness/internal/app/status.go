@@ -60,7 +60,7 @@ func Status(ctx context.Context, o Options) ([]ClusterStatus, error) {
 	if o.Cluster != "" {
 		all = slices.DeleteFunc(all, func(c cluster.Listed) bool { return c.Name != o.Cluster && !strings.HasPrefix(c.Name, o.Cluster+"--") })
 		if len(all) == 0 {
-			return nil, fault.Usage("there is no cluster %s that the runner created or has used", o.Cluster).WithFix("To list them all, leave out --cluster.")
+			return nil, fault.Usage("there is no cluster %s that Trainyard created or has used", o.Cluster).WithFix("To list all clusters, leave out --cluster.")
 		}
 	}
 	statuses := make([]ClusterStatus, len(all))

@@ -25,7 +25,7 @@ func WatchSource(ctx context.Context, o Options) (*Watcher, error) {
 		return nil, err
 	}
 	if plan.Workspace.Released {
-		return nil, fault.Usage("there is no checkout to watch").WithFix("Run watch in one, or name one with --source.")
+		return nil, fault.Usage("there is no checkout to watch").WithFix("Run watch in the operator's repository, or pass --source DIR.")
 	}
 	ignored := []string{o.Source.CacheDir}
 	if o.Artifacts != "" {

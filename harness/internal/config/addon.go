@@ -75,8 +75,8 @@ func (c *Config) include(name string, addon *Config) error {
 	c.Components = union(c.Components, map[string]Component{name: component})
 	for section, taken := range map[setting][]string{"modules": shared(c.Modules, addon.Modules), "images": shared(c.Images, addon.Images)} {
 		if len(taken) > 0 {
-			return c.positions.fault(section.key(taken[0]), "the add-on %s has an entry of this name", name).
-				WithFix("Rename yours, or define components.%s yourself.", name)
+			return c.positions.fault(section.key(taken[0]), "the add-on %s already uses this name", name).
+				WithFix("Rename your entry, or define components.%s yourself.", name)
 		}
 	}
 	c.Modules, c.Images, c.Remotes = union(c.Modules, addon.Modules), union(c.Images, addon.Images), slices.Concat(c.Remotes, addon.Remotes)

@@ -56,7 +56,7 @@ func TestMistakesAboutAddons(t *testing.T) {
 	_, err := loadText("version: 1\ncomponents: {operator: {needs: [certmanager]}}")
 	wantRefusal(t, err, `e2e.yaml:2: components.operator.needs[0]: "certmanager" is not defined`, `"cert-manager"`)
 	_, err = loadText("version: 1\nimages: {cert-manager-webhook: {reference: mine}}\nsuites: {s: {components: [cert-manager]}}")
-	wantRefusal(t, err, "e2e.yaml:2: images.cert-manager-webhook: the add-on cert-manager has an entry of this name", "Rename")
+	wantRefusal(t, err, "e2e.yaml:2: images.cert-manager-webhook: the add-on cert-manager already uses this name", "Rename")
 	_, err = loadText("version: 1\nsuites: {s: {preload: [Busybox]}}")
 	wantRefusal(t, err, `e2e.yaml:2: suites.s.preload[0]: "Busybox" is not an image reference`, "lower case")
 }

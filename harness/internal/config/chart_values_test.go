@@ -58,5 +58,5 @@ func TestChartValuesOverInheritedOnes(t *testing.T) {
 		t.Error(diff)
 	}
 	_, err = c.WithGangScheduler("blank")
-	wantRefusal(t, err, "e2e.yaml:10: components.demo.helm.values.a: has no value, but inherits one", "null")
+	wantRefusal(t, err, "e2e.yaml:10: components.demo.helm.values.a: is empty, but has an inherited value", "null")
 }

@@ -63,7 +63,7 @@ func (v *validator) check(value any, at setting) {
 			refer(v, at.key("component"), value.Component, "components", c.Components)
 		}
 		if value.When != nil && value.When.Suite != "" {
-			v.refuse(at.key("when").key("suite"), "Remove it.", "would never hold, since parity runs no suite")
+			v.refuse(at.key("when").key("suite"), "Remove it.", "can never match, because parity runs no suite")
 		}
 	case Command:
 		v.checkSkips(value.SkipOffline, at.key("skipOffline"))
@@ -95,7 +95,7 @@ func (v *validator) checkPath(p Path, at setting) {
 
 func (v *validator) checkCaptures(match FileMatch, at setting) {
 	if pattern, err := regexp.Compile(match.Pattern); err == nil && pattern.NumSubexp() == 0 {
-		v.refuse(at.key("pattern"), `Put the version in parentheses, as in 'v(\d+\.\d+\.\d+)'.`, "has no group to take a version from")
+		v.refuse(at.key("pattern"), `Put the version in parentheses, as in 'v(\d+\.\d+\.\d+)'.`, "has no capture group for the version")
 	}
 }
 
@@ -124,10 +124,10 @@ func (v *validator) checkModule(m Module, at setting) {
 
 func (v *validator) checkCluster(cluster Cluster, at setting) {
 	if cluster.Kubernetes != "" && !kubernetesVersion.MatchString(cluster.Kubernetes) {
-		v.refuse(at.key("kubernetes"), "Write one such as 1.34 or v1.34.3.", "%.80q is not a Kubernetes version", cluster.Kubernetes)
+		v.refuse(at.key("kubernetes"), "Write a version such as 1.34 or v1.34.3.", "%.80q is not a Kubernetes version", cluster.Kubernetes)
 	}
 	if cluster.Workers != nil && *cluster.Workers < 0 {
-		v.refuse(at.key("workers"), "Write 0 for a control plane alone.", "is negative")
+		v.refuse(at.key("workers"), "For a cluster with only a control plane, write 0.", "is negative")
 	}
 	v.checkReference(cluster.NodeImage, at.key("nodeImage"))
 }
@@ -145,7 +145,7 @@ func (v *validator) checkSuite(suite Suite, at setting) {
 	for _, cluster := range names(suite.Clusters) {
 		here := at.key("clusters").key(cluster)
 		if cluster == MainCluster {
-			v.refuse(here, fmt.Sprintf("List these in %s.", at.key("components")), "only further clusters go here")
+			v.refuse(here, fmt.Sprintf("List the main cluster's components in %s.", at.key("components")), "only additional clusters go here")
 		}
 		refer(v, here, cluster, "clusters", c.Clusters)
 		referAll(v, here, suite.Clusters[cluster], "components", c.Components)
@@ -156,11 +156,11 @@ func (v *validator) checkSpecMatch(match SpecMatch, at setting) {
 	readsSource := func(c *Condition) bool { return c != nil && c.Source != nil }
 	switch _, err := constraints.NewConstraint(match.Versions); {
 	case match.Versions != "" && err != nil:
-		v.refuse(at.key("versions"), `Write one such as ">=2.0 <2.3", in quotes.`, "%.80q is not a version constraint", match.Versions)
+		v.refuse(at.key("versions"), `Write a constraint such as ">=2.0 <2.3", in quotes.`, "%.80q is not a version constraint", match.Versions)
 	case match.Unless != nil && *match.Unless == Condition{}:
-		v.refuse(at.key("unless"), "Give it source, or remove it.", "is empty, so the entry would never apply")
+		v.refuse(at.key("unless"), "Set unless.source, or remove unless.", "is empty, so the entry would never apply")
 	case match.Versions == "" && !readsSource(match.When) && !readsSource(match.Unless):
-		v.refuse(at, "Give it versions, when.source or unless.source.", "does not say which code it is about")
+		v.refuse(at, "Set versions, when.source or unless.source.", "does not say which versions of the operator it applies to")
 	}
 }
 
@@ -202,10 +202,10 @@ func (v *validator) checkNames() {
 		}
 	}
 	if _, taken := c.Suites[AllSuites]; taken {
-		v.refuse(setting("suites").key(AllSuites), "Rename the suite.", "%q stands for every suite", AllSuites)
+		v.refuse(setting("suites").key(AllSuites), "Rename the suite.", "%q is reserved: it means every suite", AllSuites)
 	}
 	if _, taken := c.GangSchedulers[noGangScheduler]; taken {
-		v.refuse(setting("gangSchedulers").key(noGangScheduler), "Put these settings at the top level.", "%q stands for no gang scheduler", noGangScheduler)
+		v.refuse(setting("gangSchedulers").key(noGangScheduler), "Put these settings at the top level.", "%q is reserved: it means no gang scheduler", noGangScheduler)
 	}
 }
 

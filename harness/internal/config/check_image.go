@@ -31,7 +31,7 @@ func (v *validator) checkRecipe(r Recipe, at setting) {
 	case len(builders) == 0:
 		v.refuse(at, "Add one of reference, go, dockerfile, files or packages.", "has no builder")
 	case len(builders) > 1 && !slices.Equal(builders, []string{"dockerfile", "go"}):
-		v.refuse(at, "Keep one, or both go and dockerfile. Set an inherited builder to null.",
+		v.refuse(at, "Keep one builder; only go and dockerfile can be combined. To remove an inherited builder, set it to null.",
 			"has conflicting builders: %s", strings.Join(builders, ", "))
 	}
 	v.checkReference(r.Reference, at.key("reference"))

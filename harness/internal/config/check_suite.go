@@ -48,19 +48,19 @@ func (s Suite) IsResilience(name string) bool {
 
 func (v *validator) checkKind(suite Suite, at setting) {
 	if kinds := suite.kinds(); len(kinds) > 1 {
-		v.refuse(at.key(kinds[1]), "Make two suites of them, or write null over the one that is inherited.", "cannot go with %s", kinds[0])
+		v.refuse(at.key(kinds[1]), "Split the suite in two. To remove an inherited key, set it to null.", "cannot be combined with %s", kinds[0])
 	}
 	if suite.GoTest != nil && len(suite.Params) > 0 {
-		v.refuse(at.key("params"), "Give the tests goTest.args or goTest.env.", "only a compiled suite reads params")
+		v.refuse(at.key("params"), "Use goTest.args or goTest.env instead.", "only a suite that is compiled into e2e-runner reads params")
 	}
 	if suite.Chainsaw != nil && len(suite.Params) > 0 {
-		v.refuse(at.key("params"), "Give the tests chainsaw.args or chainsaw.env.", "only a compiled suite reads params")
+		v.refuse(at.key("params"), "Use chainsaw.args or chainsaw.env instead.", "only a suite that is compiled into e2e-runner reads params")
 	}
 	if len(suite.Deploys) > 0 && suite.Command == nil && suite.GoTest == nil {
-		v.refuse(at.key("deploys"), "Give the suite goTest or command.", "is for the project's own tests")
+		v.refuse(at.key("deploys"), "Add goTest or command to the suite, or remove deploys.", "applies only to a goTest or command suite")
 	}
 	if suite.Parallel != nil && *suite.Parallel && !suite.IsParallel(true) {
-		v.refuse(at.key("parallel"), "Remove it, or move those tests to a suite of their own.", "cannot go with disrupts, deploys or installs, which would disturb other suites")
+		v.refuse(at.key("parallel"), "Remove parallel, or move the disruptive tests to another suite.", "cannot be combined with disrupts, deploys or installs, which would disturb other suites")
 	}
 	referAll(v, at.key("deploys"), suite.Deploys, "images", v.config.Images)
 	for i, name := range suite.Components {
@@ -77,7 +77,7 @@ func (v *validator) checkGoTest(test GoTest, at setting) {
 	for key, patterns := range [][]string{test.Packages, test.Exclude} {
 		for i, pattern := range patterns {
 			if pattern == "" || strings.HasPrefix(pattern, "-") || strings.HasSuffix(pattern, ".go") {
-				v.refuse(at.key([]string{"packages", "exclude"}[key]).index(i), "Write one such as ./test/e2e/... Flags go under args or tags.", "%.80q is not a package", pattern)
+				v.refuse(at.key([]string{"packages", "exclude"}[key]).index(i), "Write a package such as ./test/e2e/... Flags go under args or tags.", "%.80q is not a package", pattern)
 			}
 		}
 	}
@@ -94,7 +94,7 @@ func (v *validator) checkSkips(reasons map[string]string, at setting) {
 			v.refuse(here, "Write a part of the test's name.", "matches an empty name")
 		}
 		if reasons[pattern] == "" {
-			v.refuse(here, "Say what the test needs.", "has no reason")
+			v.refuse(here, "As the value, write why the test is skipped, such as what it needs.", "has no reason")
 		}
 	}
 }

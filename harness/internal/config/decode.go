@@ -30,7 +30,7 @@ func (d decoder) decode(node *yaml.Node, into reflect.Value, at setting) error {
 			return d.mismatch(node, at, "one value", "Write it on the line of its key, with no brackets.")
 		}
 		if err := text.UnmarshalText([]byte(node.Value)); err != nil {
-			return d.positions.fault(at, "%v", err).WithFix("Write it in that form.")
+			return d.positions.fault(at, "%v", err).WithFix("Write the value as in the example.")
 		}
 		return nil
 	}
@@ -162,7 +162,7 @@ func (d decoder) decodeScalar(node *yaml.Node, into reflect.Value, at setting) e
 		unquoted := yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}
 		if node.Kind != yaml.ScalarNode || unquoted.Decode(into.Addr().Interface()) != nil {
 			if into.Kind() == reflect.Bool {
-				return d.mismatch(node, at, "true or false", "Write one of those.")
+				return d.mismatch(node, at, "true or false", "Write true or false, without quotes.")
 			}
 			return d.mismatch(node, at, "a number", "Write it with no unit.")
 		}
@@ -224,7 +224,7 @@ func (d decoder) mismatch(node *yaml.Node, at setting, expected, fix string) err
 // ambiguous refuses a bare key over an inherited value. YAML reads it as null, but it is as often
 // what is left when the lines below it are commented out.
 func (d decoder) ambiguous(at setting) error {
-	return d.positions.fault(at, "has no value, but inherits one").WithFix("Write null to remove what it inherits, or delete the line to keep it.")
+	return d.positions.fault(at, "is empty, but has an inherited value").WithFix("Write null to remove the inherited value, or delete the line to keep it.")
 }
 
 // field is a key of the format, as a struct's json tag declares it.

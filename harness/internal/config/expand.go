@@ -57,7 +57,7 @@ func (e *expander) admit(node *yaml.Node, depth int) error {
 			WithFix("Use fewer aliases inside anchors.")
 	case node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!"):
 		// Unquoted, "!= 2.1" would otherwise be read as 2.1.
-		return at.fault("%.60q reads as a YAML tag, and this format has none", node.Tag).WithFix("Quote text that starts with !.")
+		return at.fault("%.60q is a YAML tag, which the config does not support", node.Tag).WithFix("Quote text that starts with !.")
 	}
 	return nil
 }
@@ -74,7 +74,7 @@ func (e *expander) flatten(mapping *yaml.Node) ([]*yaml.Node, error) {
 				WithFix("Quote text that starts with { or [.")
 		}
 		if first, repeated := lines[key.Value]; repeated {
-			return nil, at.fault("key %q is repeated; it is first on line %d", key.Value, first).WithFix("Join the two, or remove one.")
+			return nil, at.fault("key %q is repeated; it is first on line %d", key.Value, first).WithFix("Merge the two entries, or remove one.")
 		}
 		lines[key.Value] = key.Line
 		switch {

@@ -61,11 +61,11 @@ func (v *validator) checkHelm(helm Helm, at setting) {
 		keys, here := helm.Images[name], at.key("images").key(name)
 		refer(v, here, name, "images", v.config.Images)
 		if keys.Reference == "" && (keys.Repository == "" || keys.Tag == "") {
-			v.refuse(here, "Give it reference, or repository and tag.", "does not say which values take the image")
+			v.refuse(here, "Set reference, or both repository and tag.", "does not say which chart values to set to the image")
 		}
 		for _, key := range []string{keys.Reference, keys.Registry, keys.Repository, keys.Tag, keys.PullPolicy} {
 			if key != "" && slices.Contains(strings.Split(key, "."), "") {
-				v.refuse(here, "Write one such as image.tag.", "%.80q is not a key of a chart's values", key)
+				v.refuse(here, "Write a key such as image.tag.", "%.80q is not a key of a chart's values", key)
 			}
 		}
 	}

@@ -136,7 +136,7 @@ func readLayers(file string, content io.Reader, profiles fs.FS, chain []string) 
 	}
 	if slices.Contains(chain, name) {
 		return nil, at.fault("extends: profiles form a cycle: %s -> %s", strings.Join(chain, " -> "), name).
-			WithFix("Remove one of these links.")
+			WithFix("Remove extends from one of these profiles.")
 	}
 	layers, err := profileLayers(name, profiles, chain)
 	return append(layers, own), err

@@ -55,7 +55,7 @@ func (v *validator) checkParity(parity Parity, at setting) {
 	referAll(v, at.key("components"), parity.Components, "components", v.config.Components)
 	for i, name := range parity.Components {
 		if component, ok := v.config.Components[name]; ok && !component.installsBothWays() {
-			v.refuse(at.key("components").index(i), "Give it both, or take it off this list.", "%s does not have both helm and kustomize", name)
+			v.refuse(at.key("components").index(i), "Add the missing key to the component, or remove the component from this list.", "%s does not have both helm and kustomize", name)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 // suggest returns a fix for a word that is not among the choices: the nearest one, or else all.
 func suggest(word string, choices []string) string {
 	if len(choices) == 0 {
-		return "None is defined."
+		return "None are defined."
 	}
 	if near := nearest(word, choices); near != "" {
 		return fmt.Sprintf("Did you mean %q?", near)

@@ -78,11 +78,11 @@ func TestBaseThatCannotBeCompared(t *testing.T) {
 	t.Setenv("GIT_CEILING_DIRECTORIES", filepath.Dir(outside))
 
 	for _, test := range []struct{ dir, ref, cause string }{
-		{c.dir, "mian", `"mian" is no commit`},
-		{c.dir, "--all", `"--all" is no commit`},
-		{c.dir, "main..work", "is no commit"},
-		{c.dir, "^main", "is no commit"},
-		{c.dir, "main:a.go", "is no commit"},
+		{c.dir, "mian", `"mian" is not a commit`},
+		{c.dir, "--all", `"--all" is not a commit`},
+		{c.dir, "main..work", "is not a commit"},
+		{c.dir, "^main", "is not a commit"},
+		{c.dir, "main:a.go", "is not a commit"},
 		{c.dir, "unrelated", "no history in common"},
 		{shallow, "origin/main", "shallow clone"},
 		{outside, "main", "needs a git checkout"},

@@ -88,7 +88,7 @@ func (f Folder) Collect(ctx context.Context, executor Executor, nodes []string, 
 		return fault.Change("no pod wrote coverage counters, so nothing was measured").
 			WithFix("Check that a workload in a component's manifests runs the Go program under test, and that the chosen specs start it.")
 	}
-	progress.Note(ctx, "processes counted: %d", len(processes))
+	progress.Note(ctx, "processes that wrote coverage data: %d", len(processes))
 	cmd := gotool.Command(ctx, dir, "tool", "covdata", "textfmt", "-i=.", "-o="+profile)
 	cmd.Env = append(cmd.Env, "GOWORK=off")
 	if err := proc.Run(cmd); err != nil {

@@ -37,8 +37,8 @@ func openRepository(ctx context.Context, dir string) (repository, error) {
 func (r repository) mergeBase(ctx context.Context, ref string) (string, error) {
 	commit, err := r.git.Commit(ctx, ref)
 	if err == nil && commit == "" {
-		return "", fault.Usage("--base %q is no commit of the repository in %s", ref, r.git.Dir).
-			WithFix("Check the name, or fetch it. A remote's branch is named as in origin/main.")
+		return "", fault.Usage("--base %q is not a commit of the repository in %s", ref, r.git.Dir).
+			WithFix("Check the name, or fetch it. For a remote branch, include the remote, as in origin/main.")
 	}
 	if err != nil {
 		return "", err

@@ -35,7 +35,7 @@ func (in *installer) apply(ctx context.Context, items []*item) error {
 func (in *installer) send(ctx context.Context, it *item) ([]poll.Blocker, error) {
 	err := in.write(ctx, it.object.DeepCopy(), in.request.ForcesConflicts(), nil)
 	if apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) {
-		return nil, fault.Change("the cluster refuses %s", resource.RefTo(it.object)).WithEvidence(err.Error())
+		return nil, fault.Change("the API server rejects %s", resource.RefTo(it.object)).WithEvidence(err.Error())
 	}
 	return poll.Classify(ctx, resource.RefTo(it.object), err)
 }

@@ -56,7 +56,7 @@ func testAChartSeesItsCluster(t *testing.T, c *kube.Client) {
 			return `{{ if .Capabilities.APIVersions.Has "` + api + `" }}` + "\n" + document + "\n{{ end }}"
 		}
 		_, err := n.try(ownConfigMap, only("absent.test/v1", idleDeployment))
-		wantFault(t, err, fault.BlameChange, "image manager does not reach the chart's pods")
+		wantFault(t, err, fault.BlameChange, "no pod of the chart uses image manager")
 
 		n.component.Images = nil
 		n.vary = func(request *manifest.Request) { request.Values.Set = []string{"agentImage=busybox"} }

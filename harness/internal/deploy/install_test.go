@@ -94,7 +94,7 @@ func TestInstallCleansUpAfterOneThatFailed(t *testing.T) {
 		return store.Apply(ctx, object, options...)
 	}})
 	_, err := tryInstall(t, c, "demo", configMap("orphan"), deployment)
-	wantFault(t, err, fault.BlameChange, "refuses Deployment system/manager", "selector is missing")
+	wantFault(t, err, fault.BlameChange, "rejects Deployment system/manager", "selector is missing")
 	wantConfigMaps(t, c, "orphan red")
 
 	mustInstall(t, c, "demo", configMap("a"))

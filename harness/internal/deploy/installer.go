@@ -95,7 +95,7 @@ func (in *installer) locate(ctx context.Context, items []*item) error {
 			return poll.Classify(ctx, resource.RefTo(it.object), err)
 		}
 		if live != nil && live.DeletionTimestamp != nil {
-			return []poll.Blocker{{Subject: resource.RefTo(it.object).String(), Status: "its last copy is still being deleted"}}, nil
+			return []poll.Blocker{{Subject: resource.RefTo(it.object).String(), Status: "the previous object of this name is still being deleted"}}, nil
 		}
 		it.revision, it.sentWhole = record.RevisionOf(live), wasSentWhole(live) && in.manifests.Release == nil
 		return nil, nil
@@ -107,7 +107,7 @@ func (in *installer) locate(ctx context.Context, items []*item) error {
 	for _, it := range items {
 		object := resource.RefTo(it.object)
 		if in.items[object.ID()] != nil {
-			return fault.Change("the manifests have %s twice", object)
+			return fault.Change("the manifests define %s twice", object)
 		}
 		in.items[object.ID()] = it
 		e, known := in.record.Objects[object.ID()]

@@ -61,7 +61,7 @@ func (in *installer) checkNamespaces(ctx context.Context, current record.Record)
 		e, has := current.Objects[namespace.ID()]
 		if !has && !in.record.IsReleaseNamespace(namespace) {
 			return fault.Change("its objects are in %s, which no component creates any more", namespace).
-				WithFix("Put the Namespace back into the manifests, or list the component that has it under needs.")
+				WithFix("Put the Namespace back into the manifests, or add the component that creates it to this component's needs.")
 		}
 		if has {
 			in.mu.Lock()

@@ -35,8 +35,8 @@ func (in *installer) checkMethod(release *helm.Release) error {
 	if had == wanted || last == nil && len(in.record.Objects) == 0 {
 		return nil
 	}
-	return fault.Usage("this cluster has it installed %s, so it cannot be installed %s", had, wanted).
-		WithFix("Delete the cluster with e2e-runner down, or keep a second one with --cluster NAME.")
+	return fault.Usage("on this cluster it is already installed %s, so it cannot be installed %s", had, wanted).
+		WithFix("Delete the cluster with e2e-runner down, or use a second cluster with --cluster NAME.")
 }
 
 // installRelease is install by way of Helm. It is told why it cannot build on the last one, if so.
@@ -120,15 +120,15 @@ func whyNotUpgrade(chart *helm.Chart, hooks []*unstructured.Unstructured) (strin
 		has := func(event string) bool { return helm.RunsAt(hook, event) }
 		switch {
 		case has("pre-install"):
-			return "hook " + resource.RefTo(hook).String() + " must work before the release's objects exist", nil
+			return "hook " + resource.RefTo(hook).String() + " must run before the release's objects exist", nil
 		case has("pre-upgrade") || has("post-install") != has("post-upgrade"):
-			return "hook " + resource.RefTo(hook).String() + " runs in only one of an install and an upgrade", nil
+			return "hook " + resource.RefTo(hook).String() + " does not run in both an install and an upgrade", nil
 		}
 	}
 	if reads, err := chart.ReadsHistory(); err != nil || !reads {
 		return "", err
 	}
-	return "the chart may render otherwise in an upgrade", nil
+	return "the chart may render differently in an upgrade", nil
 }
 
 // clearRelease removes what a new cluster would lack and Helm would leave, such as a hook that failed.

@@ -99,7 +99,7 @@ func (in *installer) removeLastInstall(ctx context.Context, reason string) error
 	if len(in.record.Objects) == 0 {
 		return nil
 	}
-	progress.Note(ctx, "removing the last install first, since %s", reason)
+	progress.Note(ctx, "removing the previous install first, since %s", reason)
 	in.changed.Store(true)
 	if err := in.record.ForgetRelease(ctx, in.client); err != nil {
 		return err
@@ -126,7 +126,7 @@ func (in *installer) reinstallReason(ctx context.Context) (reason string, err er
 	err = poll.Retry(ctx, in.client, func(ctx context.Context) error {
 		locked, err := rollout.IsLockedOut(ctx, in.client, in.record.Refs(), func(object resource.Ref) bool { return in.drifted[object.ID()] != "" })
 		if locked {
-			reason = "its webhooks are down and could refuse their own replacement"
+			reason = "its webhooks are down and could block the update"
 		}
 		return err
 	})
@@ -156,8 +156,8 @@ func checkKindsAreOurs(ctx context.Context, c *kube.Client, going []resource.Ref
 			return err
 		}
 		if len(theirs) > 0 {
-			return fault.Usage("this run does not need %s, and removing it would delete %s, which no install made", crd, theirs[0]).
-				WithFix("Delete the objects of that kind, or remove all that runs have installed with e2e-runner down --kubeconfig FILE.")
+			return fault.Usage("this run does not need %s, and removing it would delete %s, which Trainyard did not create", crd, theirs[0]).
+				WithFix("Delete the objects of that kind, or uninstall everything that Trainyard installed with e2e-runner down --kubeconfig FILE.")
 		}
 	}
 	return nil

@@ -63,7 +63,7 @@ func (in *installer) prepareUpdate(ctx context.Context, it *item) ([]poll.Blocke
 		return nil, in.replace(ctx, it, "an update would keep its old defaults")
 	case err == nil && !in.request.AsShipped && resource.IsCustomResource(it.object) && poll.IsDenial(dryCreate(ctx, in.client, it.object)):
 		// The denial may be of a second object, and not of this one.
-		return nil, in.replace(ctx, it, "a webhook will judge it only as a new object")
+		return nil, in.replace(ctx, it, "its admission webhook must validate it as a new object")
 	case !errors.As(failure, new(*fault.Error)):
 		return blockers, failure
 	case dryCreate(ctx, in.client, it.object) != nil:
@@ -72,7 +72,7 @@ func (in *installer) prepareUpdate(ctx context.Context, it *item) ([]poll.Blocke
 	if err := in.checkNothingIsLost(ctx, live, err); err != nil {
 		return nil, err
 	}
-	return nil, in.replace(ctx, it, "the cluster takes it only as a new object")
+	return nil, in.replace(ctx, it, "the API server does not allow this update")
 }
 
 // rollsOut says that the cluster replaces all of an object's pods, if it has any, when it changes.

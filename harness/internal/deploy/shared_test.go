@@ -81,21 +81,21 @@ func TestLaterRunsSpareOtherPeoplesObjects(t *testing.T) {
 			return tenancy.Preflight(t.Context(), c, []*manifest.Set{base.render(widgetCRD), n.render(chart)})
 		}
 		must(t, preflight(onlyWithBase+ownConfigMap))
-		wantFault(t, preflight(onlyWithBase+widgetCRD), fault.BlameUsage, "which is not ours")
+		wantFault(t, preflight(onlyWithBase+widgetCRD), fault.BlameUsage, "which Trainyard did not install")
 		wantFault(t, preflight(`# {{ (lookup "v1" "Secret" "NS" "later").data.key }}`+"\n"+ownConfigMap), fault.BlameUsage, "cannot be compared")
 	})
 	t.Run("a chart does not take a replaced object", func(t *testing.T) {
 		n := newTenant(t, c, manifest.Helm)
 		must(t, n.keep(ownConfigMap))
 		n.makeTheirs(theirConfigMap)
-		wantFault(t, n.keep(ownConfigMap), fault.BlameUsage, "settings, which is not ours")
+		wantFault(t, n.keep(ownConfigMap), fault.BlameUsage, "settings, which Trainyard did not install")
 		n.want(ownConfigMap, "data", "map[their:data]")
 	})
 	t.Run("a hook does not take the place of their object", func(t *testing.T) {
 		n := newTenant(t, c, manifest.Helm)
 		hook := edited(t, ownConfigMap, "namespace: NS", "namespace: NS, annotations: {helm.sh/hook: pre-install}")
 		n.makeTheirs(theirConfigMap)
-		wantFault(t, n.keep(configMap("a"), hook), fault.BlameUsage, "settings, which is not ours")
+		wantFault(t, n.keep(configMap("a"), hook), fault.BlameUsage, "settings, which Trainyard did not install")
 		must(t, c.Delete(t.Context(), n.live(hook)))
 		must(t, n.keep(configMap("a"), hook))
 		must(t, n.keep(configMap("b"), hook))
@@ -115,7 +115,7 @@ func TestLaterRunsSpareOtherPeoplesObjects(t *testing.T) {
 		_, err = install.Run(theirs, nil)
 		must(t, err)
 
-		wantFault(t, n.keep(ownConfigMap), fault.BlameUsage, "Helm release "+n.name+"/demo, which is not ours")
+		wantFault(t, n.keep(ownConfigMap), fault.BlameUsage, "Helm release "+n.name+"/demo, which Trainyard did not install")
 		wantFault(t, n.inSession(func() {}), fault.BlameUsage, "Helm release")
 		must(t, record.Record{Component: n.name}.Delete(t.Context(), c))
 		must(t, inventory.Inventory{}.Write(t.Context(), c))

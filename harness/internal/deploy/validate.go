@@ -152,7 +152,7 @@ func (in *installer) validateAbsent(ctx context.Context, items []*item) error {
 func isInvalid(err error) bool { return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) }
 
 func refusedAsWritten(object *unstructured.Unstructured, err error) error {
-	return fault.Change("the cluster refuses %s as the manifests give it", resource.RefTo(object)).WithEvidence(err.Error())
+	return fault.Change("the API server rejects %s as written in the manifests", resource.RefTo(object)).WithEvidence(err.Error())
 }
 
 // podSecurityWarning keeps the API server's warning about a pod that its namespace's level forbids.
@@ -192,7 +192,7 @@ func (in *installer) checkPodSecurity(ctx context.Context) error {
 			return err
 		}
 		if warning.text != "" {
-			return fault.Change("without coverage, its namespace would refuse the pods of %s", resource.RefTo(workload)).WithEvidence(warning.text)
+			return fault.Change("Pod Security would reject the pods of %s in a run without --cover", resource.RefTo(workload)).WithEvidence(warning.text)
 		}
 	}
 	return nil

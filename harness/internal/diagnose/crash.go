@@ -69,7 +69,7 @@ func (c container) crash(readLog func() string) *fault.Error {
 		cause = ": " + cause
 	}
 	return fault.Change("%s crashes with exit code %d%s", c, exit.ExitCode, cause).WithEvidence(evidence).
-		WithFix("Fix what the log of the container that ended shows. All of it is among the artifacts.")
+		WithFix("Fix the error in the container's log. The full log is in the artifacts folder.")
 }
 
 // isUnknown says that there is no exit, or that the node restarted under the container.
@@ -88,10 +88,10 @@ func (c container) lastExit() *corev1.ContainerStateTerminated {
 func (c container) outOfMemory() *fault.Error {
 	if limit, limited := c.spec().Resources.Limits[corev1.ResourceMemory]; limited {
 		return fault.Change("%s was killed at its memory limit of %s", c, &limit).
-			WithFix("Raise resources.limits.memory, or find what made it use more.")
+			WithFix("Raise resources.limits.memory, or find out why the container uses more memory.")
 	}
 	return fault.Machine("%s was killed because node %s ran out of memory", c, c.pod.Spec.NodeName).
-		WithFix("Give the engine more memory.")
+		WithFix("Give Docker more memory.")
 }
 
 // log returns the end of the latest log that has anything in it. The container may have been
@@ -144,7 +144,7 @@ func Exit(ctx context.Context, cluster *kube.Client, pod *corev1.Pod, status cor
 	}
 	exit := c.lastExit()
 	if isUnknown(exit) {
-		return fault.Machine("%s ended for no known reason, as when its node restarts", c).WithFix("Check node %s.", pod.Spec.NodeName)
+		return fault.Machine("%s ended for an unknown reason; its node may have restarted", c).WithFix("Check node %s.", pod.Spec.NodeName)
 	}
 	log := c.log(ctx, cluster)
 	cause, evidence := exit.Message, lastLines(log, tailLines)
@@ -156,7 +156,7 @@ func Exit(ctx context.Context, cluster *kube.Client, pod *corev1.Pod, status cor
 		cause, evidence = log[at[0]:at[1]], firstLines(log[at[0]:], panicLines)
 	case strings.Contains(last, "leader election lost") && strings.Contains(evidence, "context deadline exceeded") && !strings.Contains(evidence, "forbidden"):
 		return fault.Machine("%s exited, since the API server was too slow for it to renew its Lease", c).WithEvidence(evidence).
-			WithFix("Give the machine less to do, or more CPU.")
+			WithFix("Reduce the load on the machine, or give it more CPUs.")
 	case cause == "":
 		cause = lastLines(log, 1)
 	}
@@ -168,7 +168,7 @@ func Exit(ctx context.Context, cluster *kube.Client, pod *corev1.Pod, status cor
 		verb = "exits with code"
 	}
 	return fault.Change("%s %s %d%s", c, verb, exit.ExitCode, cause).WithEvidence(evidence).
-		WithFix("Fix what its log shows. If the tests do this on purpose, list its component under the suite's disrupts in the config.")
+		WithFix("Fix the error in the container's log. If the tests stop it on purpose, list its component under the suite's disrupts in the config.")
 }
 
 // Evicted explains a pod that was meant to stay up, and that its node has ended.
@@ -177,7 +177,7 @@ func Evicted(pod *corev1.Pod) *fault.Error {
 	// The kubelet names the limit if the pod broke one of its own.
 	if !strings.Contains(pod.Status.Message, "limit") {
 		found.Blame = fault.BlameMachine
-		return found.WithFix("Check what the node is short of.")
+		return found.WithFix("Check whether the node is short of memory or disk space.")
 	}
-	return found.WithFix("Raise that limit, or find what made the pod use more.")
+	return found.WithFix("Raise that limit, or find out why the pod uses more.")
 }

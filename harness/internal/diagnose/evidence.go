@@ -192,9 +192,9 @@ func (e *evidence) fault() *fault.Error {
 	case e.stalled && len(e.unreported) > 0:
 		cause, lead, objects = e.unreported[0], objects, nil
 	case e.stalled && len(e.waiting) == 1:
-		cause = e.waiting[0].String() + " sits idle"
+		cause = e.waiting[0].String() + " is running but idle"
 	case e.stalled && len(e.waiting) > 1:
-		cause = fmt.Sprintf("%d containers in namespace %s sit idle", len(e.waiting), e.waiting[0].pod.Namespace)
+		cause = fmt.Sprintf("%d containers in namespace %s are running but idle", len(e.waiting), e.waiting[0].pod.Namespace)
 	case len(warnings) > 0:
 		cause, warnings = warnings[0], warnings[1:]
 	case len(e.outcomes) > 0:
@@ -213,9 +213,9 @@ func (e *evidence) fault() *fault.Error {
 			lines = append(lines, fmt.Sprintf("The log of %s ends:\n  %s", c, strings.Join(tail, "\n  ")))
 		}
 	}
-	fix := "The whole objects, events and logs are among the artifacts."
+	fix := "The full objects, events and logs are in the artifacts folder."
 	if e.stalled && len(e.repeated) == 0 {
-		fix += " If a pause this long is meant, raise timeouts.idle, or call testenv.AllowIdle for this wait."
+		fix += " If a pause this long is expected, raise timeouts.idle in the config, or call testenv.AllowIdle for this wait."
 	}
 	return fault.Change("%s", cause).WithEvidence(strings.Join(lines, "\n")).WithFix("%s", fix)
 }

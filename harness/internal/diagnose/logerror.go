@@ -110,7 +110,7 @@ func (c *logError) fault(ctx context.Context, cluster *kube.Client) *fault.Error
 	switch {
 	case c.panic != "":
 		return fault.Change("%s panics while it reconciles: %s", c.from, c.panic).
-			WithEvidence(firstLines(c.trace+"\n"+c.line, panicLines)).WithFix("Start at the first frame of the operator's own code.")
+			WithEvidence(firstLines(c.trace+"\n"+c.line, panicLines)).WithFix("In the stack trace, start at the first frame that is in the operator's code.")
 	case c.webhook != "":
 		return Webhook(ctx, cluster, c.line)
 	case c.denial.stillApplies(ctx, cluster):

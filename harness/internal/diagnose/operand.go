@@ -23,8 +23,8 @@ func (c container) explainOperand(ctx context.Context, cluster *kube.Client, fou
 	}
 	for _, deployment := range deployments.Items {
 		if passed, ok := resource.Passing(deployment.Spec.Template.Spec, c.spec().Image); ok {
-			return found.WithFix("It is an operand: Deployment %s/%s is passed it in %s. Add it to images and to that component's images, "+
-				"and write $(image:NAME) there with a patch. For a published image, a suite's preload is enough.", deployment.Namespace, deployment.Name, passed)
+			return found.WithFix("Deployment %s/%s gets this image's name from %s. In the config, add the image to images and to that component's images, "+
+				"and patch that value to $(image:NAME). If the image is published, just list it in the suite's preload.", deployment.Namespace, deployment.Name, passed)
 		}
 	}
 	return found

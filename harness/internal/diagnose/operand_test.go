@@ -21,9 +21,9 @@ func TestAMissingOperandNamesWhereItIsPassed(t *testing.T) {
 	}}
 	cluster := &kube.Client{Typed: fake.NewClientset(operator)}
 	for image, want := range map[string]string{
-		"agent:v1":  "Deployment system/operator is passed it in the variable RELATED_IMAGE_AGENT",
-		"proxy:v1":  "in the argument --proxy-image",
-		"backup:v1": "in the argument --backup-image. Add it to images and to that component's images, and write $(image:NAME)",
+		"agent:v1":  "Deployment system/operator gets this image's name from the variable RELATED_IMAGE_AGENT",
+		"proxy:v1":  "from the argument --proxy-image",
+		"backup:v1": "from the argument --backup-image. In the config, add the image to images and to that component's images, and patch that value to $(image:NAME)",
 		"other:1":   listImageFix,
 	} {
 		pod := managerPod(image)

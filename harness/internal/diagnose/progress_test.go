@@ -221,7 +221,7 @@ func TestEvidenceWithNoRule(t *testing.T) {
 			w.errorEvidence(w.namespace, "not found")
 			w.pod("rank", peer)
 			w.log("rank", "waiting for 3 peers")
-		}, "/rank sits idle", "rank/main is running, and last printed: waiting for 3 peers\n  WORLD_SIZE=3\nmanager logged about", ""},
+		}, "/rank is running but idle", "rank/main is running, and last printed: waiting for 3 peers\n  WORLD_SIZE=3\nmanager logged about", ""},
 		"a container that failed": {func(w *world) {
 			w.pod("rank", peer, failedWith(3))
 			w.log("rank", "no such dataset")
@@ -237,7 +237,7 @@ func TestEvidenceWithNoRule(t *testing.T) {
 			w.warn(w.pod("rank", func(pod *corev1.Pod) {
 				pod.Status.ContainerStatuses[0].State.Running.StartedAt = metav1.NewTime(time.Now().Add(time.Minute))
 			}), "FailedMount", "timed out")
-		}, "sits idle", "rank/main is running", "FailedMount"},
+		}, "is running but idle", "rank/main is running", "FailedMount"},
 		"a status that is never written": {func(w *world) {
 			owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "train"}}
 			w.create(owner)

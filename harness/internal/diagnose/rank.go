@@ -129,7 +129,7 @@ func (f failure) unexplainedKill() *fault.Error {
 		return nil
 	}
 	return fault.Change("%s was killed, probably at its memory limit of %s", f.container, &limit).
-		WithFix("Unless its events show a failed probe, raise resources.limits.memory, or find what made it use more.")
+		WithFix("Unless its events show a failed probe, raise resources.limits.memory, or find out why the container uses more memory.")
 }
 
 // traceback returns the first Python traceback in a log, with those chained to it, and the last

@@ -56,6 +56,6 @@ func (d denial) fault() *fault.Error {
 	if d.namespace == d.accountNamespace {
 		role = "Role"
 	}
-	return fault.Change("service account %s/%s lacks the right to %s %s", d.accountNamespace, d.account, d.verb, name).
+	return fault.Change("service account %s/%s has no RBAC permission to %s %s", d.accountNamespace, d.account, d.verb, name).
 		WithFix("Add {apiGroups: [%q], resources: [%s], verbs: [%s]} to its %s.", d.group, d.resource, d.verb, role)
 }

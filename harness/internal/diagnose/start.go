@@ -14,7 +14,7 @@ import (
 const (
 	// localRegistry starts the names of the images that we build. Nothing serves them.
 	localRegistry = "trainyard.local/"
-	listImageFix  = "List the image in the config, under the component or suite that uses it. A public one goes in the suite's preload."
+	listImageFix  = "List the image in the config, under the component or suite that uses it. List a published image in the suite's preload."
 )
 
 var (
@@ -75,10 +75,10 @@ func lastStep(pod *corev1.Pod) time.Time {
 func (c container) didNotStart(message string) *fault.Error {
 	// On cgroup v1 runc freezes a new container for a moment, and gives up if that takes too long.
 	if strings.Contains(message, "unable to freeze") {
-		return fault.Machine("%s could not start, since node %s is short of processor time", c, c.pod.Spec.NodeName).
-			WithEvidence(message).WithFix("Run less beside the cluster, or give the container a CPU request.")
+		return fault.Machine("%s could not start, since node %s is short of CPU", c, c.pod.Spec.NodeName).
+			WithEvidence(message).WithFix("Reduce the load on the machine, or give the container a CPU request.")
 	}
-	return fault.Change("%s could not start", c).WithEvidence(message).WithFix("Check its command against what its image holds.")
+	return fault.Change("%s could not start", c).WithEvidence(message).WithFix("Check that the container's command exists in its image, and is executable.")
 }
 
 func (c container) pullFailed(image string, waiting *corev1.ContainerStateWaiting) *fault.Error {
@@ -106,7 +106,7 @@ func (c container) imageAbsent(image string) *fault.Error {
 	const cause = "%s needs image %s, which node %s lacks and may not pull"
 	if strings.HasPrefix(image, localRegistry) {
 		return fault.Machine(cause, c, image, c.pod.Spec.NodeName).
-			WithFix("Check the engine's free disk: a kubelet that runs short deletes images.")
+			WithFix("Check Docker's free disk space. The kubelet deletes images when the disk is nearly full.")
 	}
 	return fault.Change(cause, c, image, c.pod.Spec.NodeName).WithFix(listImageFix)
 }

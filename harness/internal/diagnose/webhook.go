@@ -60,5 +60,5 @@ func endpointsOf(ctx context.Context, c *kube.Client, namespace, service string)
 	if len(targets) == 0 {
 		targets = []string{"no ready pod"}
 	}
-	return fmt.Sprintf("Service %s/%s leads to %s.", namespace, service, strings.Join(targets, ", "))
+	return fmt.Sprintf("Service %s/%s routes to %s.", namespace, service, strings.Join(targets, ", "))
 }

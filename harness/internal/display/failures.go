@@ -71,7 +71,7 @@ func (s *shown) hasFailures() bool {
 func (d *Display) failure(spec report.Spec) (text string) {
 	ofAll, ofCause := d.shown.countFailure(spec.CauseKey())
 	if ofAll == mostFailureLines+1 {
-		text = fmt.Sprintf("%-9s further failures are counted by cause at the end\n", "")
+		text = fmt.Sprintf("%-9s further failures are not listed here; see the summary at the end\n", "")
 	}
 	if ofAll > mostFailureLines && ofCause != 1 {
 		return text
@@ -101,7 +101,7 @@ func details(spec report.Spec) string {
 		text += "    more of the message:\n" + quoted(more)
 	}
 	if strings.Contains(text, "[… ") {
-		text += "    what is left out is in report.json\n"
+		text += "    the full text is in report.json\n"
 	}
 	return text + field("at", spec.Location)
 }
@@ -144,11 +144,11 @@ func (d *Display) failures(r *report.Report, artifacts string) {
 			}
 		}
 		if more := len(group) - report.PerCause; more > 0 {
-			text += fmt.Sprintf("%-9s and %d more in the same way\n", "", more)
+			text += fmt.Sprintf("%-9s and %d more failed in the same way\n", "", more)
 		}
 		d.write(text)
 	}
 	if left > 0 {
-		d.Line("and %d more failures, of %d other causes", left, len(groups)-mostCauses)
+		d.Line("and %d more failures, with %d other causes", left, len(groups)-mostCauses)
 	}
 }

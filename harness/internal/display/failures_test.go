@@ -54,7 +54,7 @@ func TestThousandsOfResultsMakeAShortLog(t *testing.T) {
 		specs = append(specs, report.Spec{Suite: "s", Name: "differs", State: report.SpecFailed, Diagnosis: &report.Diagnosis{Cause: fmt.Sprint("cause ", i), Evidence: "its evidence"}})
 	}
 	shown := shownOf(specs...)
-	expectParts(t, shown, "job 0 is Running", "and 4997 more in the same way", "its evidence", "cause 8", "and 11 more failures, of 11 other causes")
+	expectParts(t, shown, "job 0 is Running", "and 4997 more failed in the same way", "its evidence", "cause 8", "and 11 more failures, with 11 other causes")
 	if len(shown) > 32<<10 {
 		t.Errorf("the log has %d bytes", len(shown))
 	}

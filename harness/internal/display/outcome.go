@@ -78,11 +78,11 @@ func (d *Display) reportPath(outcome run.Outcome) {
 // failedNamespaces says how to look at what failed specs have left.
 func (d *Display) failedNamespaces(cluster target.Kept) {
 	for _, namespace := range cluster.Failed[:min(len(cluster.Failed), mostCauses)] {
-		d.Line("namespace %s stays until the next run, for %s", namespace.Name, report.Excerpt(report.OneLine(namespace.Spec), 1))
+		d.Line("namespace %s is kept until the next run, because this spec failed in it: %s", namespace.Name, report.Excerpt(report.OneLine(namespace.Spec), 1))
 		d.Line("    look: %s", shellescape.QuoteCommand([]string{"kubectl", "--kubeconfig", cluster.Kubeconfig, "--namespace", namespace.Name, "get", "all,events"}))
 	}
 	if more := len(cluster.Failed) - mostCauses; more > 0 {
-		d.Line("%d more namespaces stay too", more)
+		d.Line("%d more namespaces are kept too", more)
 	}
 }
 

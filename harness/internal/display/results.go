@@ -55,7 +55,7 @@ func (d *Display) SpecEnded(spec report.Spec) {
 		case count <= mostSpecLines:
 			d.writeProgress(d.result(spec), false)
 		case count == mostSpecLines+1:
-			d.writeProgress(fmt.Sprintf("%-9s only the report has the further specs of %s that do not fail\n", "", report.OneLine(spec.Suite)), false)
+			d.writeProgress(fmt.Sprintf("%-9s from here on, suite %s shows only failures; the report lists every spec\n", "", report.OneLine(spec.Suite)), false)
 		}
 	}
 }
@@ -67,7 +67,7 @@ func (d *Display) result(spec report.Spec) string {
 		text += quoted(report.Excerpt(spec.Message, shortLines))
 	}
 	if spec.ClosedGap != "" {
-		text += fmt.Sprintf("    known gap %s is closed\n", report.OneLine(spec.ClosedGap))
+		text += fmt.Sprintf("    known gap %s is closed: the expected failure did not happen\n", report.OneLine(spec.ClosedGap))
 	}
 	return text
 }

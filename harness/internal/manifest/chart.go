@@ -88,7 +88,7 @@ func renderRelease(ctx context.Context, release *helm.Release, request Request, 
 		return nil, err
 	}
 	if len(objects)+len(hooks) == 0 {
-		return nil, release.Doubt(fault.Change("its chart holds no object"))
+		return nil, release.Doubt(fault.Change("its chart renders no objects"))
 	}
 	// A run reinstalls where an upgrade would take other hooks. Only specs upgrade as users do.
 	events := []string{"pre-install", "post-install"}
@@ -146,7 +146,7 @@ func (o *overrides) checkReach(release *helm.Release, objects, sent []*unstructu
 		}
 		missed := !reached && slices.Contains(component.Images, name) && !slices.Contains(o.spare, name)
 		isOtherCopy := func(ref string) bool { return o.replaced[repositoryOf(ref)] == name && ref != image.Reference }
-		failure := fault.Change("image %s does not reach the chart's pods", name).WithEvidence("They run:\n"+strings.Join(running, "\n")).
+		failure := fault.Change("no pod of the chart uses image %s", name).WithEvidence("The chart's pods run:\n"+strings.Join(running, "\n")).
 			WithFix("Check that helm.images.%s names the keys that the chart reads, and that no value turns its pods off.", name)
 		if slices.ContainsFunc(running, isOtherCopy) {
 			return failure

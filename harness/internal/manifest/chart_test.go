@@ -37,13 +37,13 @@ func TestImageMustReachTheChartsPods(t *testing.T) {
 	for _, keys := range []config.ImageKeys{{Repository: "manager.image", Tag: "manager.tag"}, {Reference: "managerImage"}} {
 		spec.Images["manager"] = keys
 		_, err := Render(t.Context(), request)
-		wantFault(t, err, fault.BlameChange, "image manager does not reach the chart's pods", "docker.io/demo/manager:v1")
+		wantFault(t, err, fault.BlameChange, "no pod of the chart uses image manager", "docker.io/demo/manager:v1")
 	}
 
 	// One container has it, but another would still run the published copy.
 	spec.Images["manager"], spec.Values = right, map[string]any{"extra": map[string]any{"enabled": true, "image": "demo/manager:v1"}}
 	_, err := Render(t.Context(), request)
-	wantFault(t, err, fault.BlameChange, "image manager does not reach the chart's pods", "demo/manager:v1")
+	wantFault(t, err, fault.BlameChange, "no pod of the chart uses image manager", "demo/manager:v1")
 }
 
 type heardNotes struct{ strings.Builder }
@@ -59,7 +59,7 @@ func TestUserValuesMustHaveAnEffect(t *testing.T) {
 		"image.tga=v2":         "image.tga has no effect",
 		"imageTag=v2":          "imageTag has no effect",
 		"extra.image=alpine":   "extra.image has no effect",
-		"image.tag=v2":         "that key takes this run's image manager",
+		"image.tag=v2":         "sets that key to this run's image manager",
 	} {
 		request.Values.Set = []string{setting}
 		_, err := Render(t.Context(), request)
@@ -99,5 +99,5 @@ func TestOnlyHooksThatRunNeedTheirImages(t *testing.T) {
 	mustRender(t, request)
 	request.AsShipped = true
 	_, err := Render(t.Context(), request)
-	wantFault(t, err, fault.BlameChange, "image manager does not reach the chart's pods")
+	wantFault(t, err, fault.BlameChange, "no pod of the chart uses image manager")
 }

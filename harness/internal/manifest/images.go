@@ -95,9 +95,9 @@ func (o *overrides) matchesNothing(name string, objects []*unstructured.Unstruct
 	if len(found) > 0 {
 		evidence = "The manifests name:\n" + strings.Join(found, "\n")
 	}
-	return fault.Change("image %s matches nothing in the manifests: it replaces %q", name, o.configured[name].Replaces).
+	return fault.Change("image %s matches nothing in the manifests: its replaces list is %q", name, o.configured[name].Replaces).
 		WithEvidence(evidence).
-		WithFix("List the repository that it stands for under images.%s.replaces, or use $(image:%s) in a patch.", name, name)
+		WithFix("Add the repository that the manifests use to images.%s.replaces, or use $(image:%s) in a patch.", name, name)
 }
 
 // NamesOf returns the names of the images that have this reference.

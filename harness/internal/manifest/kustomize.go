@@ -40,7 +40,7 @@ func adapt(rendered kustomize.Result, request Request, inPatches []string) (*Set
 		objects = append(objects, object.DeepCopy())
 	}
 	if len(objects) == 0 {
-		return nil, fault.Change("its manifests hold no object")
+		return nil, fault.Change("its manifests contain no objects")
 	}
 	component := request.Workspace.Config.Components[request.Component]
 	images, err := newOverrides(request, component)

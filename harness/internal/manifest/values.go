@@ -53,7 +53,7 @@ func chartValues(request Request, asWritten bool) (map[string]any, error) {
 		}
 	}
 	if match := placeholder.FindStringSubmatch(fmt.Sprint(values)); match != nil {
-		return nil, fault.Usage("its values have %s, an image that this run does not use", match[0]).
+		return nil, fault.Usage("its Helm values refer to %s, an image that this run does not use", match[0]).
 			WithFix("Add it to the component's images, or set it through helm.images.")
 	}
 	values, err := userValues(request, values)
@@ -107,7 +107,7 @@ func checkUserValues(ctx context.Context, request Request, release helm.Release)
 		for name, image := range request.Images {
 			for key := range imageValues(keys[name], image) {
 				if strings.HasPrefix(key+".", setting.Key()+".") {
-					return fault.Usage("the value %s would have no effect: that key takes this run's image %s", setting.Key(), name).
+					return fault.Usage("the value %s would have no effect: Trainyard sets that key to this run's image %s", setting.Key(), name).
 						WithFix("To test another image, use --image %s=REF.", name)
 				}
 			}

@@ -129,5 +129,5 @@ func TestValueOverAnImagesKeysIsRefused(t *testing.T) {
 	request, _ := chartRequestFor(t, nil)
 	request.Values.Set = []string{"image=null"}
 	_, err := Render(t.Context(), request)
-	wantFault(t, err, fault.BlameUsage, "takes this run's image manager")
+	wantFault(t, err, fault.BlameUsage, "sets that key to this run's image manager")
 }

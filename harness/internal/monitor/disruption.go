@@ -36,7 +36,7 @@ func (m *Monitor) Announce(ctx context.Context, d Disruption) (string, error) {
 		names, matched = append(names, w.namespace+"/"+w.name), matched || d.covers(w, component)
 	}
 	if slices.Sort(names); !matched {
-		return "", fault.Usage("%s/%s is no controller under test; those are: %s", d.Namespace, d.Name, strings.Join(names, ", "))
+		return "", fault.Usage("%s/%s is not a controller under test; the controllers are: %s", d.Namespace, d.Name, strings.Join(names, ", "))
 	}
 	for _, c := range m.containers {
 		if w := workloadOf(c.pod); d.ShutdownPanic != "" && d.covers(w, m.controllers[w]) {

@@ -123,7 +123,7 @@ func (v *verifier) check(pod *corev1.Pod) {
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for _, passed := range resource.PassedImages(container) {
 			if _, known := v.passed[passed.Reference]; !known && passed.Reference != container.Image {
-				v.passed[passed.Reference] = fmt.Sprintf("pod %s/%s is passed it in %s", pod.Namespace, pod.Name, passed)
+				v.passed[passed.Reference] = fmt.Sprintf("pod %s/%s gets that name from %s", pod.Namespace, pod.Name, passed)
 			}
 		}
 		if problem := v.checkContainer(pod, container.Image, running[container.Name]); problem != "" {
@@ -159,9 +159,9 @@ func (v *verifier) checkContainer(pod *corev1.Pod, image, id string) (problem st
 		return ""
 	}
 	if name, replaced := v.Replaced[repository]; replaced {
-		problem = fmt.Sprintf("names the published %s in place of image %q", image, name)
+		problem = fmt.Sprintf("uses the published %s in place of this run's image %q", image, name)
 		if where, isOperand := v.passed[image]; isOperand {
-			problem += fmt.Sprintf("; %s, where a patch must put $(image:%s)", where, name)
+			problem += fmt.Sprintf("; %s, so patch that to $(image:%s)", where, name)
 		}
 		return problem
 	}
@@ -174,9 +174,9 @@ func (v *verifier) checkContainer(pod *corev1.Pod, image, id string) (problem st
 	case v.earlier[pod.UID] && (!isServer(pod) || !slices.Contains(v.Installed, name)):
 		return ""
 	case built:
-		return fmt.Sprintf("names %s, which is another build of image %q than this run's %s", image, name, current.Reference)
+		return fmt.Sprintf("uses %s, a different build of image %q from this run's %s", image, name, current.Reference)
 	}
-	return fmt.Sprintf("names %s, but this run has not built image %q", image, name)
+	return fmt.Sprintf("uses %s, but this run has not built image %q", image, name)
 }
 
 // names says that a reference, spelled out, stands for one of the images.

@@ -42,9 +42,9 @@ func TestTheImageOfOnePod(t *testing.T) {
 		"published, spelled out":   {"new", "docker.io/kubeflow/mnist", "sha256:cc", "published", ""},
 		"published, by digest":     {"new", "kubeflow/mnist@sha256:" + strings.Repeat("c", 64), "", "published", ""},
 		"unrelated":                {"new", "ghcr.io/demo/controller-tools:v1", "sha256:cc", "", ""},
-		"an older build":           {"new", "trainyard.local/demo/workload:0", "sha256:cc", "another build", ""},
+		"an older build":           {"new", "trainyard.local/demo/workload:0", "sha256:cc", "a different build", ""},
 		"one that was not built":   {"new", "trainyard.local/demo/tool:0", "sha256:cc", "has not built", ""},
-		"an old controller":        {"earlier", "trainyard.local/demo/controller:0", "sha256:cc", "another build", ""},
+		"an old controller":        {"earlier", "trainyard.local/demo/controller:0", "sha256:cc", "a different build", ""},
 		"an old test's workload":   {"earlier", "trainyard.local/demo/workload:0", "sha256:cc", "", ""},
 		"other people's":           {"theirs", "trainyard.local/demo/controller:0", "sha256:cc", "", ""},
 	} {
@@ -67,7 +67,7 @@ func TestAPublishedOperandNamesWhereItIsPassed(t *testing.T) {
 	v := newVerifier("main", ourImages, nil)
 	v.check(manager)
 	v.check(podOf("worker", "kubeflow/mnist:v1", ""))
-	if got := v.findings(nil).WrongImages; len(got) != 1 || !strings.HasSuffix(got[0], "/manager is passed it in the argument --worker-image, where a patch must put $(image:mnist)") {
+	if got := v.findings(nil).WrongImages; len(got) != 1 || !strings.HasSuffix(got[0], "/manager gets that name from the argument --worker-image, so patch that to $(image:mnist)") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -91,7 +91,7 @@ func TestOnlyThePodsOfTheseTestsAreJudged(t *testing.T) {
 		findings, err := o.Check(o.t.Context())
 		must(o.t, err)
 		want := Findings{
-			WrongImages: []string{`pod default/impostor on cluster main: container c names the published kubeflow/mnist:v1 in place of image "mnist"`},
+			WrongImages: []string{`pod default/impostor on cluster main: container c uses the published kubeflow/mnist:v1 in place of this run's image "mnist"`},
 			Verified:    []string{"controller"},
 		}
 		if diff := cmp.Diff(want, findings); diff != "" {

@@ -299,7 +299,7 @@ func TestDisruptions(t *testing.T) {
 		},
 		"of no controller": func(o *operator) {
 			o.watch()
-			if _, err := o.Announce(o.t.Context(), Disruption{Namespace: "default", Name: "typo"}); err == nil || !strings.Contains(err.Error(), "those are: default/"+o.name) {
+			if _, err := o.Announce(o.t.Context(), Disruption{Namespace: "default", Name: "typo"}); err == nil || !strings.Contains(err.Error(), "the controllers are: default/"+o.name) {
 				o.t.Errorf("got %v", err)
 			}
 		},

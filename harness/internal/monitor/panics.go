@@ -48,5 +48,5 @@ func (t *trace) fault(pod *corev1.Pod, container string) *fault.Error {
 	}
 	return fault.Change("container %s of pod %s/%s %s: %.1000s", container, pod.Namespace, pod.Name, verb, value).
 		WithEvidence(strings.Join(append(slices.Clone(stack[:min(len(stack), shownLines)]), t.lines[0]), "\n")).
-		WithFix("Start at the first frame of the operator's own code.")
+		WithFix("In the stack trace, start at the first frame that is in the operator's code.")
 }

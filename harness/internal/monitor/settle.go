@@ -120,7 +120,7 @@ func (m *Monitor) permanentFailure(ctx context.Context, o downController, waited
 		}
 	}
 	return fault.Change("pod %s of %s did not become ready again in %s", o.pod.Name, o.workload, m.timeouts.Deploy).
-		WithEvidence(evidence).WithFix("Read the pod's log and events, which are among the artifacts.")
+		WithEvidence(evidence).WithFix("Read the pod's log and events, which are in the artifacts folder.")
 }
 
 func describe(state corev1.ContainerState) string {
@@ -130,5 +130,5 @@ func describe(state corev1.ContainerState) string {
 	case state.Terminated != nil:
 		return fmt.Sprintf("exited with code %d", state.Terminated.ExitCode)
 	}
-	return "it runs, and fails its readiness probe"
+	return "running, but failing its readiness probe"
 }

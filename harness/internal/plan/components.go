@@ -18,8 +18,8 @@ func (p *planning) chooseEarlier(ctx context.Context) (err error) {
 		return nil
 	}
 	if len(p.InstalledBySuites(p.Workspace)) == 0 {
-		return fault.Usage("--upgrade-from has no effect: none of the chosen suites installs anything itself").
-			WithFix("Name a suite that has installs in the config.")
+		return fault.Usage("--upgrade-from has no effect: none of the chosen suites installs a component itself").
+			WithFix("Choose a suite that has the key installs in the config.")
 	}
 	if p.Earlier, err = p.Workspace.Earlier(ctx, p.Request.UpgradeFrom); err != nil {
 		return err
@@ -44,8 +44,8 @@ func (p *planning) chooseMethod(context.Context) (err error) {
 		}
 	}
 	if p.Install == manifest.Helm && len(charts) == 0 {
-		return fault.Usage("--install helm has no effect: no component that this run of %s installs has a chart", c.Name).
-			WithFix("Describe one under components.NAME.helm in the config.")
+		return fault.Usage("--install helm has no effect: this run of %s installs no component that has a chart", c.Name).
+			WithFix("Add the chart under components.NAME.helm in the config.")
 	}
 	own := slices.DeleteFunc(charts, func(name string) bool { return !manifest.TakesUserValues(c.Components[name]) })
 	switch {
@@ -54,7 +54,7 @@ func (p *planning) chooseMethod(context.Context) (err error) {
 	case len(own) == 0:
 		return fault.Usage("--set, --set-string and --values have no effect: this run installs no chart of the code under test").WithFix("Add --install helm.")
 	}
-	return fault.Usage("--set, --set-string and --values are for one chart, and this run installs those of %s", strings.Join(own, ", ")).
+	return fault.Usage("--set, --set-string and --values need exactly one chart, but this run installs the charts of %s", strings.Join(own, ", ")).
 		WithFix("Put the values under each component's helm.values in the config.")
 }
 

@@ -13,7 +13,7 @@ import (
 
 func (p *planning) chooseCoverage(ctx context.Context) error {
 	if p.Request.Cover && p.Request.AsWritten && slices.ContainsFunc(p.Clusters, func(c Cluster) bool { return len(c.Components) > 0 }) {
-		return fault.Usage("--cover adds a volume to the pods under test, which --as-written does not allow")
+		return fault.Usage("cannot use --cover with --as-written: coverage adds a volume to the pods under test")
 	}
 	return p.instrument(ctx, p.InstalledImages())
 }

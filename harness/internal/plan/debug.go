@@ -19,7 +19,7 @@ func (p *planning) chooseDebugged(ctx context.Context) error {
 		}
 	}
 	if len(p.Debugged) == 0 {
-		return fault.Usage("--debug has nothing to debug: no component of this run has an image that a go recipe builds from the code under test").
+		return fault.Usage("--debug has nothing to debug: no component's image is built from the code under test by a go recipe").
 			WithFix("Give the controller's image a go recipe, and leave out --builder dockerfile and --image for it.")
 	}
 	return nil

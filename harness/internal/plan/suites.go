@@ -19,8 +19,8 @@ func (p *planning) chooseSuites(ctx context.Context) error {
 		return err
 	}
 	if len(p.Request.Args) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !p.Workspace.Config.Suites[name].IsCompiled() }) {
-		return fault.Usage("the arguments after -- have no effect: no chosen suite runs a program of its own").
-			WithFix("Name suites before the --. For compiled specs, use --focus or --label-filter.")
+		return fault.Usage("the arguments after -- have no effect: none of the chosen suites has a test program to pass them to").
+			WithFix("Put suite names before the --. To filter a built-in suite, use --focus or --label-filter.")
 	}
 	listed, err := p.ListSpecs(ctx, p.Workspace, names, p.Request.Filter)
 	if err != nil {
@@ -52,7 +52,7 @@ func (p *planning) chooseSuites(ctx context.Context) error {
 		}
 		return fault.Usage("%s %s can run none of the chosen specs", p.Subject.Profile, p.Subject.Version).WithEvidence(report.ShortList(slices.Sorted(maps.Keys(reasons))))
 	}
-	return fault.Usage("%s has no suite to run", p.Subject.Profile).WithFix("Add one under \"suites\" in the config.")
+	return fault.Usage("%s has no suite to run", p.Subject.Profile).WithFix("Add a suite under \"suites\" in the config.")
 }
 
 // checkFilters refuses a filter that selects nothing, and one that leaves nothing of a suite that the
@@ -65,7 +65,7 @@ func (p *planning) checkFilters(names []string, listed []report.Spec) error {
 	if len(listed) == 0 {
 		refusal := fault.Usage("--focus and --label-filter match no spec of %s", strings.Join(names, ", "))
 		if slices.ContainsFunc(names, isCommand) {
-			refusal = refusal.WithFix("They do not apply to a command suite. Give the command a filter of its own.")
+			refusal = refusal.WithFix("These flags do not apply to a command suite. Pass the command's own filter after --.")
 		}
 		return refusal
 	}
@@ -77,7 +77,7 @@ func (p *planning) checkFilters(names []string, listed []report.Spec) error {
 	}
 	for _, name := range names {
 		if slices.Contains(p.Request.Suites, name) && !isCommand(name) && !slices.ContainsFunc(listed, func(spec report.Spec) bool { return spec.Suite == name }) {
-			return fault.Usage("--focus and --label-filter match no spec of %s", name).WithFix("Widen them, or leave that suite out.")
+			return fault.Usage("--focus and --label-filter match no spec of %s", name).WithFix("Widen the filters, or leave that suite out.")
 		}
 	}
 	return nil
@@ -149,7 +149,7 @@ func (p *planning) whyUnavailable(name string) string {
 	case p.Registry != "" && whyNotOnExisting(suite) != "":
 		return whyNotOnExisting(suite)
 	case p.Registry != "" && suite.IsResilience(name):
-		return "it fails writes and kills the controller, which --kubeconfig does not allow"
+		return "it injects API errors and kills the controller, which --kubeconfig does not allow"
 	case suite.NeedsCheckout && p.Workspace.Released:
 		return "it needs a checkout (--source)"
 	case suite.NeedsRegistry && p.Offline:
@@ -167,7 +167,7 @@ func whyNotOnExisting(suite config.Suite) string {
 	case len(suite.Deploys) > 0:
 		return "its tests deploy the operator by themselves, which --kubeconfig does not allow"
 	case len(ComponentsByCluster(suite)) > 1:
-		return "it needs further clusters, and --kubeconfig names one"
+		return "it needs several clusters, and --kubeconfig gives only one"
 	}
 	return ""
 }
@@ -187,7 +187,7 @@ func (p *planning) takeSuites(context.Context) error {
 		}}
 	}
 	if !slices.ContainsFunc(names, func(name string) bool { return p.Uses(name, config.MainCluster) }) {
-		return fault.Usage("%s has no chosen suite that can run and that uses the cluster %s", c.Name, config.MainCluster)
+		return fault.Usage("none of the chosen suites of %s can run on the cluster %s", c.Name, config.MainCluster)
 	}
 	// A caller that names no suite has not asked for the feature gates of any.
 	p.Suites, p.suitesAsOne = names, len(p.Request.Suites) > 0

@@ -57,7 +57,7 @@ func (p *Plan) verifySuite(ctx context.Context, name string) (doubts []string, _
 		}
 	default:
 		if _, err := exec.LookPath(program); err != nil {
-			doubts = append(doubts, "this machine lacks its program "+program)
+			doubts = append(doubts, "its program "+program+" is not on PATH")
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(doubts))), nil

@@ -77,6 +77,6 @@ func TestManyFailuresAreSummedUpByCause(t *testing.T) {
 		r.Specs = append(r.Specs, Spec{Suite: "s", Name: fmt.Sprint("case ", i), State: SpecFailed, Message: fmt.Sprintf("job %d is Running, not Succeeded\n%s", i, filler(50))})
 	}
 	r.Specs = append(r.Specs, Spec{Suite: "s", Name: "the odd one", State: SpecFailed, Message: "Expected\n" + filler(900) + "to be empty\n" + filler(900)})
-	wantInOrder(t, written(t, r, "summary.md"), "case 2\n", "2997 more failed in the same way", "the odd one", "to be empty", "whole in report.json")
+	wantInOrder(t, written(t, r, "summary.md"), "case 2\n", "2997 more failed in the same way", "the odd one", "to be empty", "the full text is in report.json")
 	wantInOrder(t, written(t, r, "report.html"), "(3000 failed)", "(1 failed)", "s: case 0", "s: the odd one", "to be empty", "s: case 1")
 }

@@ -116,7 +116,7 @@ func parse(file string, data []byte) (*Report, error) {
 	case r.SchemaVersion < 1:
 		return nil, fault.Usage("%s is not a report: it has no schemaVersion", file)
 	case !r.shard().IsValid():
-		return nil, fault.Usage("%s is of %s, which no run has", file, r.shard())
+		return nil, fault.Usage("%s claims to be %s, which is not a valid shard", file, r.shard())
 	case !slices.Contains([]Result{Passed, Failed, Error, Interrupted}, r.Result):
 		return nil, fault.Usage("%s has the unknown result %q", file, r.Result)
 	}

@@ -50,13 +50,13 @@ func (s *openSuite) contradiction(cases, skipped int) string {
 	failures, tests, skips := s.declared("failures", "errors"), s.declared("tests"), s.declared("skipped", "disabled")
 	switch {
 	case failures > 0:
-		return fmt.Sprintf("the JUnit report counts %s, but no test case has one", Plural(failures, "failure"))
+		return fmt.Sprintf("the JUnit report counts %s, but no test case failed", Plural(failures, "failure"))
 	case s.ginkgoFailed:
 		return "Ginkgo says that the suite failed, though no spec did"
 	case cases == 0 && tests > skips:
 		return fmt.Sprintf("the JUnit report counts %s, but lists none", Plural(tests, "test"))
 	case tests > 0 && s.declared("skipped") >= tests && cases > 0 && skipped == 0:
-		return "the JUnit report counts every test as skipped, but marks no test case so"
+		return "the JUnit report counts every test as skipped, but no test case is marked as skipped"
 	}
 	return ""
 }

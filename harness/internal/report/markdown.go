@@ -29,7 +29,7 @@ func (r *Report) Markdown() string {
 		section("Flaky specs", "", r.specsIn(SpecFlaky), failureItem) +
 		coverageSection(r.Coverage) +
 		section("Known gaps", header("Suite", "Spec", "Reason"), r.specsIn(SpecKnownGap), messageRow) +
-		section("Closed gaps", "These known gaps did not show. Narrow their versions, or remove them from the config.\n\n"+header("Gap", "Suite", "Spec"),
+		section("Closed gaps", "These known gaps did not occur. Narrow their versions, or remove them from the config.\n\n"+header("Gap", "Suite", "Spec"),
 			r.specsOfClosedGaps(), func(s Spec) string { return row(s.ClosedGap, s.Suite, s.Name) }) +
 		section("Pending specs", header("Suite", "Spec"), r.specsSkippedAs(SkipPending), func(s Spec) string { return row(s.Suite, s.Name) }) +
 		section("Kinds and rules", "", r.matrices(), matrixItem) +
@@ -38,7 +38,7 @@ func (r *Report) Markdown() string {
 		}) +
 		section("Images", header("Image", "Reference", "ID", "Seen running"), r.Images, imageRow) +
 		section("Stand-ins", header("Wanted", "Used"), r.Substitutions, func(s Substitution) string { return row(s.Wanted, s.Used) }) +
-		section("Tunings", "The run changed these in the manifests, which --as-written prevents.\n\n"+header("Component", "Object", "Change"),
+		section("Tunings", "The run made these changes to the manifests. To prevent them, pass --as-written.\n\n"+header("Component", "Object", "Change"),
 			SortedTunings(r.Tunings), func(t Tuning) string { return row(t.Component, t.Object, t.Change) })
 }
 
@@ -87,7 +87,7 @@ func failureItem(s Spec) string {
 		text += diagnosisItem(*s.Diagnosis)
 	}
 	if !whole {
-		text += "**More of the message, which is whole in report.json:**\n\n" + block(s.Message)
+		text += "**More of the message (the full text is in report.json):**\n\n" + block(s.Message)
 	}
 	return text + labelled("Runs", s.RunCount()) + labelled("At", s.Location) + labelled("Logs", s.Artifacts) + prefixed("**Rerun:**\n\n", block(s.Rerun))
 }

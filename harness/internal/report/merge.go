@@ -40,14 +40,14 @@ func Merge(parts []Part) *Report {
 		other, testedOther := identityConflict(added, part)
 		switch {
 		case planned && part.Subject != base.Subject:
-			merged.refuse(fmt.Sprintf("%s tested other code", shard),
+			merged.refuse(fmt.Sprintf("%s tested different code", shard),
 				fmt.Sprintf("%s: %s\n%s: %s", base.File, base.Subject.describe(), part.File, part.Subject.describe()), "Check out one commit on every machine.")
 		case planned && shard.Count == merged.MergedShards && settings != "":
 			merged.refuse(fmt.Sprintf("%s differs from %s in %s", shard, base.shard(), settings), difference, "Give every shard the same code, config and flags.")
 		case shard.Count != merged.MergedShards || planned && shard.Split != base.shard().Split:
-			merged.refuse(fmt.Sprintf("%s is of another split", shard), both, "Give every shard the same suites, flags and --durations file.")
+			merged.refuse(fmt.Sprintf("%s comes from a run that split the specs differently", shard), both, "Give every shard the same suites, flags and --durations file.")
 		case files[shard.Index] != "":
-			merged.refuse(fmt.Sprintf("%s is there twice", shard), files[shard.Index]+"\n"+part.File, "Merge one report of each shard.")
+			merged.refuse(fmt.Sprintf("%s was given twice", shard), files[shard.Index]+"\n"+part.File, "Merge one report of each shard.")
 		case testedOther:
 			merged.refuse(other.Cause, other.Evidence, other.Fix)
 		default:
@@ -157,12 +157,12 @@ func (r *Report) unaccounted() (wrong []string) {
 		} else if slices.ContainsFunc(EnclosingTests(spec.Name), func(test string) bool { _, ok := times[Assignment{spec.Suite, test}]; return ok }) {
 			continue
 		} else if spec.State != SpecFailed && spec.State != SpecFlaky { // The runner adds failures that are about a whole suite.
-			wrong = append(wrong, "not its own: "+one.String())
+			wrong = append(wrong, "not assigned to this shard: "+one.String())
 		}
 	}
 	for _, assigned := range r.Shard.Assigned {
 		if times[assigned] != 1 {
-			wrong = append(wrong, fmt.Sprintf("%d times: %s", times[assigned], assigned))
+			wrong = append(wrong, fmt.Sprintf("ran %d times: %s", times[assigned], assigned))
 		}
 	}
 	return wrong
@@ -196,7 +196,7 @@ func identityConflict(earlier []Part, part Part) (found Diagnosis, ok bool) {
 		for _, image := range part.Images {
 			if i := slices.IndexFunc(other.Images, image.conflictsWith); i >= 0 {
 				return Diagnosis{
-					Cause:    fmt.Sprintf("%s tested another image %s", part.shard(), image.Name),
+					Cause:    fmt.Sprintf("%s tested a different build of image %s", part.shard(), image.Name),
 					Evidence: fmt.Sprintf("%s: %s\n%s: %s", other.File, other.Images[i].describe(), part.File, image.describe()),
 					Fix:      "Give every shard the same code, Go version, base images and --image flags.",
 				}, true
@@ -205,7 +205,7 @@ func identityConflict(earlier []Part, part Part) (found Diagnosis, ok bool) {
 		for _, cluster := range slices.Sorted(maps.Keys(part.Kubernetes)) {
 			if theirs, has := other.Kubernetes[cluster]; has && theirs != part.Kubernetes[cluster] {
 				return Diagnosis{
-					Cause:    fmt.Sprintf("%s tested another version of Kubernetes on cluster %s", part.shard(), cluster),
+					Cause:    fmt.Sprintf("%s tested a different version of Kubernetes on cluster %s", part.shard(), cluster),
 					Evidence: fmt.Sprintf("%s: %s\n%s: %s", other.File, theirs, part.File, part.Kubernetes[cluster]),
 					Fix:      "Give every shard a cluster of the same version.",
 				}, true

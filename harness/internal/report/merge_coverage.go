@@ -67,7 +67,7 @@ func checkMeasuredAlike(parts []Part, base Part) error {
 		switch {
 		case have == nil && part.isIdle():
 		case have == nil:
-			return fmt.Errorf("%s did not measure it", part.shard())
+			return fmt.Errorf("%s did not measure coverage", part.shard())
 		case part.Subject != base.Subject || part.shard().Split != base.shard().Split ||
 			have.Statements != want.Statements || have.Base != want.Base || have.ChangedLines != want.ChangedLines ||
 			!slices.Equal(have.NotMeasured, want.NotMeasured):
@@ -75,7 +75,7 @@ func checkMeasuredAlike(parts []Part, base Part) error {
 		}
 	}
 	if count := base.shard().Count; len(parts) != count || len(seen) != count {
-		return errors.New("it takes one report of each shard")
+		return errors.New("exactly one report of each shard is needed")
 	}
 	return nil
 }

@@ -48,11 +48,11 @@ func TestMergedCoverageIsWhatAnyShardRan(t *testing.T) {
 func TestCoverageThatDoesNotAddUpIsNotMerged(t *testing.T) {
 	t.Parallel()
 	for want, change := range map[string]func(p []Part) []Part{
-		"one report of each shard":        func(p []Part) []Part { return p[:1] },
-		"shard 2 of 2 did not measure it": func(p []Part) []Part { p[1].Coverage = nil; return p },
-		"measured different code":         func(p []Part) []Part { p[1].Coverage.Base = "other"; return p },
-		"the profile of shard 2 of 2":     func(p []Part) []Part { p[1].Coverage.Profile = "../1/cover/profile"; return p },
-		"their reports say 9":             func(p []Part) []Part { p[0].Coverage.Statements, p[1].Coverage.Statements = 9, 9; return p },
+		"one report of each shard":              func(p []Part) []Part { return p[:1] },
+		"shard 2 of 2 did not measure coverage": func(p []Part) []Part { p[1].Coverage = nil; return p },
+		"measured different code":               func(p []Part) []Part { p[1].Coverage.Base = "other"; return p },
+		"the profile of shard 2 of 2":           func(p []Part) []Part { p[1].Coverage.Profile = "../1/cover/profile"; return p },
+		"their reports say 9":                   func(p []Part) []Part { p[0].Coverage.Statements, p[1].Coverage.Statements = 9, 9; return p },
 	} {
 		if got, err := MergeCoverage(change(measuredShards(t)), t.TempDir()); got != nil || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, %v; want %q", got, err, want)

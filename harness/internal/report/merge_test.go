@@ -35,15 +35,15 @@ func TestMergeAccountsForEveryShardAndSpec(t *testing.T) {
 		"whole, in any order": {func(p []Part) []Part { return []Part{p[1], p[0]} }, Passed, "PASSED: 4 passed; merged from 2 shards"},
 		"nothing":             {func([]Part) []Part { return nil }, Failed, "no report"},
 		"missing":             {func(p []Part) []Part { return p[:1] }, Failed, "shard 2 of 2 is missing"},
-		"repeated":            {func(p []Part) []Part { return append(p, p[1]) }, Failed, "shard 2 of 2 is there twice"},
-		"another split":       {func(p []Part) []Part { p[1].Shard.Split = "other"; return p }, Failed, "another split"},
-		"another count":       {func(p []Part) []Part { p[1].Shard.Count = 3; return p }, Failed, "another split"},
-		"not a shard":         {func(p []Part) []Part { p[1].Shard = nil; return p }, Failed, "another split"},
-		"another subject":     {func(p []Part) []Part { p[1].Subject.Dirty = true; return p }, Failed, "tested other code"},
+		"repeated":            {func(p []Part) []Part { return append(p, p[1]) }, Failed, "shard 2 of 2 was given twice"},
+		"another split":       {func(p []Part) []Part { p[1].Shard.Split = "other"; return p }, Failed, "split the specs differently"},
+		"another count":       {func(p []Part) []Part { p[1].Shard.Count = 3; return p }, Failed, "split the specs differently"},
+		"not a shard":         {func(p []Part) []Part { p[1].Shard = nil; return p }, Failed, "split the specs differently"},
+		"another subject":     {func(p []Part) []Part { p[1].Subject.Dirty = true; return p }, Failed, "tested different code"},
 		"a spec not run":      {func(p []Part) []Part { p[1].Specs = nil; return p }, Failed, "0 times: s: b"},
 		"a command not run":   {func(p []Part) []Part { p[0].Specs = p[0].Specs[:1]; return p }, Failed, "0 times: suite command"},
 		"a spec run twice":    {func(p []Part) []Part { p[1].Specs = append(p[1].Specs, p[1].Specs...); return p }, Failed, "2 times: s: b"},
-		"a spec on both":      {func(p []Part) []Part { p[1].Specs = append(p[1].Specs, p[0].Specs[0]); return p }, Failed, "not its own: s: a"},
+		"a spec on both":      {func(p []Part) []Part { p[1].Specs = append(p[1].Specs, p[0].Specs[0]); return p }, Failed, "not assigned to this shard: s: a"},
 		"a subtest of its own": {func(p []Part) []Part {
 			p[1].Specs = append(p[1].Specs, Spec{Suite: "s", Name: "b/one", State: SpecPassed})
 			return p
@@ -51,7 +51,7 @@ func TestMergeAccountsForEveryShardAndSpec(t *testing.T) {
 		"another's subtest": {func(p []Part) []Part {
 			p[1].Specs = append(p[1].Specs, Spec{Suite: "s", Name: "a/one", State: SpecPassed})
 			return p
-		}, Failed, "not its own: s: a/one"},
+		}, Failed, "not assigned to this shard: s: a/one"},
 		"a name that holds a secret": {func(p []Part) []Part {
 			p[1].Specs[0].ID, p[1].Specs[0].Name = SpecID("s", "b"), "(omitted)"
 			return p
@@ -68,7 +68,7 @@ func TestMergeAccountsForEveryShardAndSpec(t *testing.T) {
 		"another image": {func(p []Part) []Part {
 			p[0].Images, p[1].Images = []Image{{Name: "controller", ID: "1"}}, []Image{{Name: "controller", ID: "2"}}
 			return p
-		}, Failed, "tested another image controller"},
+		}, Failed, "tested a different build of image controller"},
 		"two builds from the same": {func(p []Part) []Part {
 			p[0].Images, p[1].Images = []Image{{Name: "controller", ID: "1", Inputs: "a"}}, []Image{{Name: "controller", ID: "2", Inputs: "a"}}
 			return p
@@ -80,7 +80,7 @@ func TestMergeAccountsForEveryShardAndSpec(t *testing.T) {
 		"another Kubernetes": {func(p []Part) []Part {
 			p[0].Kubernetes, p[1].Kubernetes = map[string]string{"main": "v1.34.3"}, map[string]string{"main": "v1.33.4"}
 			return p
-		}, Failed, "another version of Kubernetes on cluster main"},
+		}, Failed, "a different version of Kubernetes on cluster main"},
 		"images of their own": {func(p []Part) []Part {
 			p[0].Images, p[1].Images = []Image{{Name: "controller", ID: "1"}, {Name: "jax", ID: "2"}}, []Image{{Name: "controller", ID: "1"}}
 			return p

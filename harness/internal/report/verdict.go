@@ -118,12 +118,12 @@ func (r *Report) Judge() error {
 	case len(failed) > 0:
 		return fault.Change("%d of %d specs failed", len(failed), ran).WithEvidence(ShortList(failed))
 	case len(stopped) > 0:
-		return fault.Change("%s did not run, since others kept failing first", Plural(len(stopped), "spec")).WithEvidence(ShortList(stopped))
+		return fault.Change("%s did not run, because earlier specs kept failing", Plural(len(stopped), "spec")).WithEvidence(ShortList(stopped))
 	case r.Strict && len(excused) > 0:
-		return fault.Change("--strict does not accept known gaps or flaky specs, which %d of %d specs were", len(excused), ran).WithEvidence(ShortList(excused))
+		return fault.Change("%d of %d specs were known gaps or flaky, which --strict does not accept", len(excused), ran).WithEvidence(ShortList(excused))
 	case r.Strict && len(closed) > 0:
-		return fault.Change("--strict does not accept a known gap that has closed").WithEvidence(ShortList(closed)).
-			WithFix("Narrow its versions, or remove it from the config. Until then it would excuse the bug's return.")
+		return fault.Change("a known gap no longer occurs, which --strict does not accept").WithEvidence(ShortList(closed)).
+			WithFix("Narrow the known gap's versions, or remove it from the config. Otherwise it would hide the bug if that came back.")
 	case r.shard().Count > 1:
 		return nil
 	case ran == 0:
@@ -135,7 +135,7 @@ func (r *Report) Judge() error {
 		supported := slices.DeleteFunc(suite.Specs, func(spec Spec) bool { return spec.SkipReason == SkipUnsupported })
 		if slices.Contains(r.RequiredSuites, suite.Name) && len(supported) > 0 && !slices.ContainsFunc(supported, Spec.hasPassed) {
 			return fault.Change("no spec of suite %s passed", suite.Name).WithEvidence(whyNot(supported)).
-				WithFix("Give its specs what they need, or leave it out. What a version cannot run goes under unsupported in the config.")
+				WithFix("Provide what its specs need, or leave the suite out. If this version of the operator cannot run a spec, list the spec under unsupported in the config.")
 		}
 	}
 	return r.judgeImages()
@@ -177,7 +177,7 @@ func (r *Report) judgeImages() error {
 	for _, component := range components {
 		if !ran[component] {
 			return fault.Change("no pod ran %s, so the code of component %s was not tested", strings.Join(names[component], " or "), component).
-				WithFix("Have a test start it, as with kubectl create job --from for a CronJob. If only some suites do, list it under the component's optionalImages and those suites' images.")
+				WithFix("Make a test start a pod with the image; for a CronJob, use kubectl create job --from. If only some suites use the image, list it under the component's optionalImages and under those suites' images.")
 		}
 	}
 	return nil

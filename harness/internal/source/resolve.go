@@ -89,9 +89,9 @@ func (w *Workspace) useRelease(ctx context.Context, release string) (err error) 
 func (r Request) choose() (choice, error) {
 	switch {
 	case r.Dir != "" && r.Release != "":
-		return choice{}, fault.Usage("--source and --release each name the code under test; give one")
+		return choice{}, fault.Usage("cannot use --source with --release: both name the code under test")
 	case r.ConfigFile != "" && r.Profile != "":
-		return choice{}, fault.Usage("--config and --profile each name a config; give one").
+		return choice{}, fault.Usage("cannot use --config with --profile: both name a config").
 			WithFix("To build on a profile, put \"extends: %s\" in the file.", r.Profile)
 	}
 	named, err := r.namedConfig()
@@ -172,7 +172,7 @@ func (r Request) discoverConfig() (choice, error) {
 	}
 	if r.DefaultProfile == "" {
 		return choice{}, fault.Usage("there is no %s in %s, or above it in a git repository", configName, r.WorkDir).
-			WithFix("Write one with e2e-runner init, or name the folder that has it.")
+			WithFix("Run e2e-runner init to create the file, or pass its folder with --source.")
 	}
 	if project := projectAround(r.WorkDir); project != "" && r.Release == "" && !r.DefaultAnywhere {
 		return choice{}, r.unrecognised(project)
@@ -181,8 +181,8 @@ func (r Request) discoverConfig() (choice, error) {
 }
 
 func (r Request) unrecognised(dir string) error {
-	return fault.Usage("%s has no %s, and no profile recognises it", dir, configName).
-		WithFix("Write one with e2e-runner init, or pass --config or --profile (%s).", strings.Join(config.Profiles(r.Profiles), ", "))
+	return fault.Usage("%s has no %s, and no built-in profile recognises it", dir, configName).
+		WithFix("Run e2e-runner init to create the file, or pass --config or --profile (%s).", strings.Join(config.Profiles(r.Profiles), ", "))
 }
 
 // configFor returns dir's own config, else the profile that recognises dir, else nothing.

@@ -102,7 +102,7 @@ func (w *Workspace) Dependency(ctx context.Context, name string) (gotool.Depende
 		pinned, err = modfile.ParseLax(pin, dependency.Mod, nil)
 	}
 	if err != nil {
-		return dependency, fault.Usage("the pin of module %s: %w", name, err)
+		return dependency, fault.Usage("cannot read the pinned version of module %s: %w", name, err)
 	}
 	// A config that extends a profile and changes a module's version still has the profile's pin.
 	if !slices.ContainsFunc(pinned.Require, func(r *modfile.Require) bool { return r.Mod.Path == module.Path && r.Mod.Version == module.Version }) {

@@ -144,7 +144,7 @@ func (s *suiteRun) schedule(ctx context.Context, a *Attempt, options Options) er
 
 func (s *suiteRun) awaitAlone(ctx context.Context) error {
 	if s.env.Pool.hasNeighbours() {
-		progress.Note(ctx, "its Serial specs wait until no other suite runs")
+		progress.Note(ctx, "waiting for the other suites to finish before running the Serial specs")
 	}
 	err := s.env.Pool.awaitAlone(ctx, s.name)
 	if err == nil && !s.wasAlone {

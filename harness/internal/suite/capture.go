@@ -58,7 +58,7 @@ func (c *capture) begin(ctx context.Context, env Env, suite string) (err error) 
 		}
 		c.watches.Go(func() {
 			if err := pods.Run(ctx); err != nil {
-				progress.Note(ctx, "pods and Secrets of cluster %s may have been missed: %v", name, err)
+				progress.Note(ctx, "cannot watch cluster %s, so some pod logs may be missing and some Secrets unmasked: %v", name, err)
 			}
 		})
 	}

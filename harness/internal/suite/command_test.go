@@ -136,6 +136,6 @@ func TestACommandGetsTheArgumentsAndTheTimeLimitOfItsSuite(t *testing.T) {
 	env.Workspace.Config.Suites["own"] = own
 	result := mustRun(t, env, suite.Options{Suites: []string{"own"}, Args: []string{"-k", "a $(junit)"}, Invocation: []string{"runner", "run"}})
 	whole := expectStates(t, result.Specs, states{suite.CommandSpec: "failed"})[suite.CommandSpec]
-	expectText(t, whole.Message, "outlasted suites.own.timeout (1s)\n<-k><a $(junit)>")
+	expectText(t, whole.Message, "ran longer than suites.own.timeout (1s)\n<-k><a $(junit)>")
 	expectText(t, whole.Rerun, `runner run own -- -k 'a $(junit)'`)
 }

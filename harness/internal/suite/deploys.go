@@ -45,7 +45,7 @@ func (s *suiteRun) drive(ctx context.Context, a *Attempt) error {
 		}
 		defer func() {
 			if err := before.restore(ctx, client, a.Timeouts.Deploy.Duration); err != nil && ctx.Err() == nil {
-				progress.Note(ctx, "cannot remove all that the tests have left: %v", err)
+				progress.Note(ctx, "cannot remove everything that the tests left behind: %v", err)
 			}
 		}()
 	}
@@ -65,7 +65,7 @@ func (s *suiteRun) neverDeployed(verified []string) (lines []string) {
 	}
 	for _, image := range s.env.Workspace.Config.Suites[s.name].Deploys {
 		if !slices.Contains(verified, image) {
-			lines = append(lines, fmt.Sprintf("no pod ran image %q, which the tests are to deploy; if they do not build and load it, give them $(image:%s)", image, image))
+			lines = append(lines, fmt.Sprintf("no pod ran image %q, which the suite lists under deploys; if the tests do not build and load it, pass them $(image:%s)", image, image))
 		}
 	}
 	return lines

@@ -75,10 +75,10 @@ kind delete cluster --name theirs; kind get clusters`)
 	want := `ours
 theirs
 ours-worker
-kind, as e2e-runner provides it: the tests have cluster theirs, and cannot create second too; list it under the suite's clusters in the config
+kind, as e2e-runner provides it: the tests already created cluster theirs, and cannot create second too; list the second cluster under the suite's clusters in the config
 e2e-runner has built this already, as image controller
 real docker build -f test/Dockerfile -t helper .
-docker, as e2e-runner provides it: demo:latest stands for the run's image controller, which is not in Docker; the tests can only tag it and load it with kind load docker-image
+docker, as e2e-runner provides it: demo:latest refers to this run's image controller, which is not in Docker; the tests can only tag it and load it with kind load docker-image
 ours
 `
 	if diff := cmp.Diff(want, outputOf(t, env)); diff != "" {

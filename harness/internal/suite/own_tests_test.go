@@ -78,9 +78,9 @@ func TestAProjectsTestsUnderEachFlag(t *testing.T) {
 		"a dry run": {pkg: "specs", options: suite.Options{Focus: []string{"fails"}, Args: []string{"-ginkgo.dry-run"}},
 			want: states{"Queue fails": "skipped", suite.SuiteSpec: "failed"}, message: "dry run"},
 		"a spec that exits with 0": {pkg: "specs", mode: "endings", options: suite.Options{Focus: []string{"exits"}},
-			want: states{"Queue exits": "skipped", suite.SuiteSpec: "failed"}, message: "with no report"},
+			want: states{"Queue exits": "skipped", suite.SuiteSpec: "failed"}, message: "wrote no report"},
 		"a spec that hangs": {pkg: "specs", mode: "endings", options: suite.Options{Focus: []string{"hangs"}}, limit: 3 * time.Second,
-			want: states{"Queue hangs": "failed", suite.SuiteSpec: "failed"}, message: "outlasted suites.own.timeout (3s)"},
+			want: states{"Queue hangs": "failed", suite.SuiteSpec: "failed"}, message: "ran longer than suites.own.timeout (3s)"},
 
 		"test functions": {pkg: "plain", options: suite.Options{Args: []string{"-v", "-image", "example.com/agent:1"}}, want: states{
 			"TestPasses": "passed", "TestTable": "failed", "TestTable/good": "passed", "TestTable/unsteady": "failed",
@@ -99,7 +99,7 @@ func TestAProjectsTestsUnderEachFlag(t *testing.T) {
 		"tests that leave the cluster alone": {pkg: "plain", mode: "unit", options: suite.Options{Focus: []string{"Last"}},
 			want: states{"TestLast": "passed", suite.SuiteSpec: "failed"}, message: "never connected to the cluster"},
 		"a test that hangs": {pkg: "plain", mode: "endings", options: suite.Options{Focus: []string{"Hangs|Last"}}, limit: 3 * time.Second,
-			want: states{"TestHangs": "failed", "TestLast": "skipped", suite.SuiteSpec: "failed"}, message: "outlasted"},
+			want: states{"TestHangs": "failed", "TestLast": "skipped", suite.SuiteSpec: "failed"}, message: "ran longer than"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

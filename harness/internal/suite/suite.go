@@ -178,7 +178,7 @@ func (r Runner) check(workspace *source.Workspace, o Options) error {
 		if _, ok := workspace.Config.Suites[name]; !ok {
 			return fault.Usage("the config has no suite %q", name)
 		} else if r.driver(workspace, name) == nil {
-			return fault.Usage("this program cannot run a suite such as %q", name)
+			return fault.Usage("this build of e2e-runner does not support the kind of suite that %q is", name)
 		}
 	}
 	for _, focus := range o.Focus {

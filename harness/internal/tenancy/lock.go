@@ -91,7 +91,7 @@ func (l *Lock) Confirm(ctx context.Context) error {
 
 func (l *Lock) loseBecause(format string, args ...any) {
 	l.lose(fault.Machine("the run lost its lock on the cluster: "+format, args...).
-		WithFix("Run it again. It removed nothing, since another run may be using what it installed."))
+		WithFix("Run the command again. Nothing was uninstalled, because another run may be using those components."))
 }
 
 // GuardWrites wraps a transport so that it only reads once the lock is lost. It is for a client that

@@ -50,7 +50,7 @@ func runPreflight(ctx context.Context, c *kube.Client, components []*manifest.Se
 		}
 	}
 	if len(p.foreign) > 0 {
-		return nil, p.refusal().WithFix("An earlier run left objects of these names, and someone has replaced them. Delete ConfigMap %s to disown all that it lists.", inventory.Key)
+		return nil, p.refusal().WithFix("An earlier run created objects with these names, and someone has replaced them. Delete ConfigMap %s to make Trainyard forget what it installed.", inventory.Key)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.records)) {
 		if err := p.checkRelease(ctx, p.records[name]); err != nil {
@@ -69,7 +69,7 @@ func runPreflight(ctx context.Context, c *kube.Client, components []*manifest.Se
 		coming = append(coming, manifests.Objects...)
 	}
 	if len(p.foreign) > 0 {
-		return nil, p.refusal().WithFix("Remove that install, or use another cluster. Nothing was changed.")
+		return nil, p.refusal().WithFix("Uninstall what is there, or use another cluster. Nothing was changed.")
 	}
 	return p, nil
 }
@@ -85,7 +85,7 @@ func (p *preflight) settle(ctx context.Context, draft *manifest.Set, coming []*u
 		return draft, nil
 	}
 	return nil, fault.Usage("%w, so its objects cannot be compared with this cluster's", err).
-		WithFix("If it looks up objects of a component that it needs, test it on a Kind cluster of the runner's own.")
+		WithFix("If the chart looks up objects of another component, test it on a Kind cluster that Trainyard creates.")
 }
 
 // checkRelease refuses a record whose release someone else has installed again. All of its objects
@@ -99,15 +99,15 @@ func (p *preflight) checkRelease(ctx context.Context, r record.Record) error {
 		return err
 	}
 	p.foreign = append(p.foreign, "Helm release "+r.Release.Namespace+"/"+r.Release.Name)
-	return p.refusal().WithFix("An earlier run left a release of that name. Uninstall this one, or delete ConfigMaps %s and %s/%s to disown it.",
+	return p.refusal().WithFix("An earlier run installed a release with that name, and someone has replaced it. Uninstall the release, or delete ConfigMaps %s and %s/%s to make Trainyard forget it.",
 		inventory.Key, metav1.NamespaceSystem, r.ConfigMapName())
 }
 
 func (p *preflight) refusal() *fault.Error {
 	foreign := slices.Compact(slices.Sorted(slices.Values(p.foreign)))
-	refusal := fault.Usage("the cluster already has %s, which is not ours", foreign[0])
+	refusal := fault.Usage("the cluster already has %s, which Trainyard did not install", foreign[0])
 	if len(foreign) > 1 {
-		refusal.Evidence = "Nor are these:\n" + strings.Join(foreign[1:], "\n")
+		refusal.Evidence = "Trainyard did not install these either:\n" + strings.Join(foreign[1:], "\n")
 	}
 	return refusal
 }

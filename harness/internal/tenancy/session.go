@@ -144,7 +144,7 @@ func (s *Session) Uninstall(ctx context.Context, alsoKept bool, timeout time.Dur
 	}
 	err = s.whileLocked(ctx, func(ctx context.Context) error {
 		if err := s.remove(ctx, going, staying, timeout); err != nil {
-			return fault.Machine("the cluster still has some of what was installed: %w", err).WithFix("Run e2e-runner down with the same --kubeconfig.")
+			return fault.Machine("cannot uninstall everything from the cluster: %w", err).WithFix("Run e2e-runner down with the same --kubeconfig.")
 		}
 		return nil
 	})

@@ -62,7 +62,7 @@ func (l *Log) Annotate(r *report.Report, dirs []string) {
 		case spec.State == report.SpecFlaky:
 			warnings = append(warnings, ofSpec(len(warnings), spec, "flaky: "))
 		case spec.ClosedGap != "":
-			message := fmt.Sprintf("The known gap %s did not show. Narrow its versions, or remove it.", spec.ClosedGap)
+			message := fmt.Sprintf("The known gap %s did not occur. Narrow its versions, or remove it from the config.", spec.ClosedGap)
 			warnings = append(warnings, annotation{title: spec.Title(), message: message})
 		}
 	}

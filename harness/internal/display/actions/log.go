@@ -80,7 +80,7 @@ func escapeProperty(text string) string { return propertyEscapes.Replace(escapeD
 // summaryLimit is the size above which GitHub drops a step's whole summary.
 const summaryLimit = 1 << 20
 
-const summaryLeftOut = "A summary is left out here, to keep this step's under GitHub's limit of 1 MiB.\n"
+const summaryLeftOut = "A summary is left out here, because GitHub limits a step's summary to 1 MiB.\n"
 
 // AddSummary adds Markdown to the step's summary, if it fits beside what is there.
 func AddSummary(markdown string) error {

@@ -151,7 +151,7 @@ func (p *Program) takeLinkerFlags(text string) {
 	}
 	flags, operands := script.ParseFlags(words, "X", "extldflags", "linkmode", "buildid")
 	if slices.ContainsFunc(operands, func(word string) bool { return !script.Known(word) }) {
-		p.gaps = append(p.gaps, "a program works out its ldflags")
+		p.gaps = append(p.gaps, "its ldflags are computed at build time")
 	}
 	for _, definition := range flags.All("X") {
 		name, value, _ := strings.Cut(definition, "=")
@@ -162,7 +162,7 @@ func (p *Program) takeLinkerFlags(text string) {
 		case stamp.MatchString(short):
 			p.Stamps = append(p.Stamps, short)
 		default:
-			p.gaps = append(p.gaps, "a program works out the value of -X "+short)
+			p.gaps = append(p.gaps, "the value of -X "+short+" is computed at build time")
 		}
 	}
 }

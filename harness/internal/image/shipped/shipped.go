@@ -98,7 +98,7 @@ func Read(request Request) (*Image, error) {
 	image.Entries = slices.DeleteFunc(image.Entries, func(entry Entry) bool { return entry.origin != "" && entry.Program == nil })
 	for _, program := range image.Programs() {
 		if program.Package == "" {
-			image.gap("how its program is compiled cannot be read")
+			image.gap("the command that compiles its program is not understood")
 		}
 		for _, gap := range program.gaps {
 			image.gap("%s", gap)

@@ -64,16 +64,16 @@ func TestEntries(t *testing.T) {
 			nil, []string{"/bin/m <- go cmd/a[] [] []"}},
 		"what only a build gives": {builder + "RUN CGO_ENABLED=1 go build -ldflags \"-X a.Key=$(vault read)\" -o /m\nFROM alpine\nRUN apk add git\n" +
 			"COPY --from=build /m /m\nCOPY --from=kubectl /kubectl /bin/\nADD a.tgz /", nil, []string{"/m <- go .[] [] []", `it runs "apk add git"`, "it adds a.tgz",
-			"it copies /kubectl from kubectl", "a program works out the value of -X Key", "it compiles with CGO_ENABLED=1"}},
+			"it copies /kubectl from kubectl", "the value of -X Key is computed at build time", "it compiles with CGO_ENABLED=1"}},
 		"another build tool": {builder + "RUN bazel build\nFROM scratch\nCOPY --from=build /out/m /m\nENTRYPOINT [\"/m\"]",
-			nil, []string{"/m <- go [] [] []", "how its program is compiled cannot be read"}},
+			nil, []string{"/m <- go [] [] []", "the command that compiles its program is not understood"}},
 		"compiled by make before": {"FROM scratch\nARG TARGETARCH\nCOPY bin/m_${TARGETARCH} m",
 			files{"versions": "db=7\n", "Makefile": "m:\n\tgo build -o bin/m_$(shell go env GOARCH) -ldflags \"-X a.db=$(shell awk -F= '/^db/ {print $$2}' versions)\" ./cmd/a"},
 			[]string{"/m <- go cmd/a[] [-X 'a.db=7'] []", "prebuilt"}},
 		"compiled by GoReleaser before": {"FROM scratch\nCOPY dist/m/* operator/",
 			files{".goreleaser.yml": "builds:\n- {binary: 'm/m_{{ .Arch }}', main: cmd/b/main.go, ldflags: ['-X a.Commit={{.Commit}}']}\n- {binary: plugin, main: ./cmd/a}"},
 			[]string{"/operator/m_arm64 <- go cmd/b[] [] [Commit]", "prebuilt"}},
-		"compiled by who knows what": {"FROM scratch\nCOPY out/m /m\nCMD [\"/m\"]", nil, []string{"/m <- go [] [] []", "prebuilt", "how its program is compiled cannot be read"}},
+		"compiled by who knows what": {"FROM scratch\nCOPY out/m /m\nCMD [\"/m\"]", nil, []string{"/m <- go [] [] []", "prebuilt", "the command that compiles its program is not understood"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			image, err := read(test.dockerfile, test.files)

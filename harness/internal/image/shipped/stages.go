@@ -57,7 +57,7 @@ func (r *reader) readStages() (*stage, error) {
 		from, isFrom := instruction.(*instructions.Stage)
 		switch {
 		case err != nil, slices.ContainsFunc(line.Flags, func(flag string) bool { return strings.HasPrefix(flag, "--exclude") || flag == "--parents" }):
-			current.gap("line %d cannot be followed", line.StartLine)
+			current.gap("line %d is not understood", line.StartLine)
 		case isFrom && r.isTarget(current):
 			return current, nil
 		case isFrom:

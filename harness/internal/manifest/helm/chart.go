@@ -152,7 +152,7 @@ func (f *finder) locate(ctx context.Context, url string) (string, error) {
 	}
 	standIn, ok := f.workspace.Config.StandIn(url)
 	if !ok {
-		return "", fault.Usage("nothing stands in for the chart %s offline", url).
+		return "", fault.Usage("an offline run cannot download the chart %s", url).
 			WithFix("Map it to a folder or a Go module under remotes in the config, or run with --offline=false.")
 	}
 	f.substitutions = append(f.substitutions, report.Substitution{Wanted: url, Used: f.workspace.Describe(standIn)})

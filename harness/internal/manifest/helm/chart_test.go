@@ -130,7 +130,7 @@ func TestOfflineTakesAStandInOfAnyVersion(t *testing.T) {
 	repositories, _ := publish(t)
 	workspace := workspaceWith(t, addSub(parentOf(repositories[0], "0.1.0"), "elsewhere", "7.0.0"))
 	_, err := Load(t.Context(), workspace, "chart", true)
-	wantFault(t, err, fault.BlameUsage, "nothing stands in for the chart "+repositories[0]+"/sub:0.1.0")
+	wantFault(t, err, fault.BlameUsage, "an offline run cannot download the chart "+repositories[0]+"/sub:0.1.0")
 
 	workspace.Config.Remotes = []config.Remote{{URL: "oci://*/sub:*", Offline: "elsewhere"}}
 	loaded := mustLoad(t, workspace, true)

@@ -55,7 +55,7 @@ func TestRenderChecksTheChartsKubeVersion(t *testing.T) {
 	must(t, err)
 	release.Kubernetes = "v1.32.3"
 	_, _, err = release.Render(t.Context())
-	wantFault(t, err, fault.BlameChange, "needs Kubernetes >=1.33.0, and the cluster's is v1.32.3")
+	wantFault(t, err, fault.BlameChange, "needs Kubernetes >=1.33.0, but the cluster runs v1.32.3")
 }
 
 func TestRenderKeepsAHookThatIsAlsoATest(t *testing.T) {

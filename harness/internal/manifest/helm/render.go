@@ -57,7 +57,7 @@ func (r Release) Render(ctx context.Context) (objects, hooks []*unstructured.Uns
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		parsed, err := Parse(files[name])
 		if err != nil {
-			return nil, nil, r.Doubt(fault.Change("%s does not give Kubernetes objects: %w", name, err))
+			return nil, nil, r.Doubt(fault.Change("%s does not render as Kubernetes objects: %w", name, err))
 		}
 		for _, object := range parsed {
 			kind := object.GroupVersionKind()
@@ -104,7 +104,7 @@ func (r Release) expand(ctx context.Context, functions template.FuncMap) (map[st
 	if version, err := common.ParseKubeVersion(r.Kubernetes); err == nil {
 		capabilities.KubeVersion = *version
 		if needed := opened.Metadata.KubeVersion; needed != "" && !chartutil.IsCompatibleRange(needed, version.String()) {
-			return nil, fault.Change("chart %s needs Kubernetes %s, and the cluster's is %s", r.Chart.Name, needed, version.Version).
+			return nil, fault.Change("chart %s needs Kubernetes %s, but the cluster runs %s", r.Chart.Name, needed, version.Version).
 				WithFix("Change kubeVersion in its Chart.yaml, or test on another version with --kubernetes.")
 		}
 	}

@@ -62,7 +62,7 @@ func TestOfflineASchemasURLIsNotContacted(t *testing.T) {
 	url, requests := serve(t)
 	workspace := workspaceOf(t, map[string]string{"kustomization.yaml": "openapi: {path: " + url + "}"})
 	_, err := Render(t.Context(), workspace, resources("."), true)
-	wantFault(t, err, fault.BlameUsage, "nothing stands in")
+	wantFault(t, err, fault.BlameUsage, "an offline run cannot download")
 	if requests.Load() > 0 {
 		t.Error("it was contacted")
 	}

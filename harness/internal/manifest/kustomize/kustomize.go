@@ -35,7 +35,7 @@ func Render(ctx context.Context, workspace *source.Workspace, spec config.Kustom
 	var unpatched []*unstructured.Unstructured
 	objects, err := build(ctx, r, spec.Resources, func(resources resmap.ResMap) (_ []*unstructured.Unstructured, err error) {
 		if len(r.without) > 0 {
-			return nil, fault.Change("no kustomization lists the resource %s, which was to be left out", r.without[0])
+			return nil, fault.Change("no kustomization lists the resource %s, which the config names under kustomize.without", r.without[0])
 		}
 		if len(spec.Patches) > 0 {
 			before := resources.DeepCopy()

@@ -53,7 +53,7 @@ func (r *renderer) localise(ctx context.Context, dir, url string, use use) (stri
 func (r *renderer) standIn(ctx context.Context, at, url string, use use) error {
 	offline, ok := r.workspace.Config.StandIn(url)
 	if !ok {
-		return fault.Usage("the manifests include %s, and nothing stands in for it offline", url).
+		return fault.Usage("the manifests include %s, which an offline run cannot download", url).
 			WithFix("Map it to a folder or a Go module under remotes in the config, or run with --offline=false.")
 	}
 	if slices.Contains(r.standingIn, url) {

@@ -56,5 +56,5 @@ func Classify(ctx context.Context, object resource.Ref, err error) ([]Blocker, e
 	case !errors.As(err, &answer), answer.Status().Code >= 500, apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err):
 		return nil, err
 	}
-	return nil, fault.Change("the cluster refuses %s", object).WithEvidence(err.Error())
+	return nil, fault.Change("the API server rejects %s", object).WithEvidence(err.Error())
 }

@@ -58,7 +58,7 @@ func (Driver) Run(ctx context.Context, a *suite.Attempt) error {
 	case ctx.Err() != nil:
 		return nil
 	case cmd.Process == nil && (errors.Is(runErr, exec.ErrNotFound) || errors.Is(runErr, fs.ErrNotExist)):
-		return fault.Machine("suite %s: %w", a.Suite, runErr).WithFix("Install it, or remove chainsaw.program to have the runner compile one.")
+		return fault.Machine("suite %s: %w", a.Suite, runErr).WithFix("Install Chainsaw, or remove chainsaw.program from the config so that Trainyard compiles it.")
 	}
 
 	specs := s.specs(a, readResults(suite.LinesOf(a.Path(suite.OutputFile))))
@@ -67,12 +67,12 @@ func (Driver) Run(ctx context.Context, a *suite.Attempt) error {
 	case cause != nil:
 		problem = "Chainsaw was stopped, since a controller under test is down"
 	case timedOut:
-		problem = "Chainsaw outlasted " + a.TimeLimit()
+		problem = "Chainsaw ran longer than " + a.TimeLimit()
 	case report.AnyFailed(specs):
 	case runErr != nil:
 		problem = fmt.Sprintf("chainsaw: %v", runErr)
 	case len(stopped) > 0:
-		problem = fmt.Sprintf("%d tests did not run, the first %s", len(stopped), stopped[0].Name)
+		problem = fmt.Sprintf("%d tests did not run, starting with %s", len(stopped), stopped[0].Name)
 	case hasFailedAsAWhole(suite.LinesOf(a.Path(suite.OutputFile))):
 		problem = "Chainsaw failed outside its tests"
 	}

@@ -81,7 +81,7 @@ func TestARunThatCannotBeAccountedForFails(t *testing.T) {
 		"exit 0":          {report.SpecSkipped, "1 tests did not run"},
 		passes + "exit 2": {report.SpecPassed, "exit status 2"},
 		`echo "--- FAIL: chainsaw (0.1s)";` + passes: {report.SpecPassed, "failed outside its tests"},
-		"sleep 60": {report.SpecSkipped, "outlasted timeouts.suite"},
+		"sleep 60": {report.SpecSkipped, "ran longer than timeouts.suite"},
 	} {
 		env := replaying(t, script, map[string]string{"tests/chainsaw-test.yaml": scripted("a", "", "", "true")})
 		if script == "sleep 60" {

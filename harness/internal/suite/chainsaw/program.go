@@ -40,7 +40,7 @@ func pinnedProgram(ctx context.Context, cache string) (string, error) {
 		cmd.Args = append(append(cmd.Args, gotool.QuickCompile...), "github.com/kyverno/chainsaw")
 		cmd.Env = append(cmd.Env, "GOWORK=off", "CGO_ENABLED=0", "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
 		if err := proc.Run(cmd); err != nil {
-			return fault.Machine("compiling Chainsaw: %w", err).WithFix("To use one that is installed, set the suite's chainsaw.program.")
+			return fault.Machine("compiling Chainsaw: %w", err).WithFix("To use an installed Chainsaw, set the suite's chainsaw.program.")
 		}
 		return nil
 	})

@@ -93,7 +93,7 @@ func (Driver) Run(ctx context.Context, a *suite.Attempt) error {
 	if cause != nil {
 		problems = append(problems, fmt.Sprintf("%s was stopped, since a controller under test is down", cmd.Args[0]))
 	} else if limited.Err() != nil {
-		problems = append(problems, fmt.Sprintf("%s outlasted %s", cmd.Args[0], a.TimeLimit()))
+		problems = append(problems, fmt.Sprintf("%s ran longer than %s", cmd.Args[0], a.TimeLimit()))
 	} else if runErr != nil && !report.AnyFailed(specs) {
 		problems = append(problems, fmt.Sprintf("%s: %v", cmd.Args[0], runErr))
 	} else if !report.AnyFailed(specs) {

@@ -47,9 +47,9 @@ func (t *tests) listGinkgo(ctx context.Context, p *testPackage, selected selecti
 		return nil, t.cannotList(p, log)
 	case whole.SuiteHasProgrammaticFocus:
 		focused := slices.DeleteFunc(whole.specs, func(spec ginkgoSpec) bool { return spec.from.State != types.SpecStatePassed })
-		return nil, fault.Change("%s has specs that are focused in its code, so its others would not run", p.ImportPath).
+		return nil, fault.Change("%s has specs that are focused in its code, so the other specs would not run", p.ImportPath).
 			WithEvidence(strings.Join(report.ListSome(focused, 10, func(spec ginkgoSpec) string { return spec.Name }), "\n")).
-			WithFix("Remove the F of FIt, FDescribe and the like, and use --focus.")
+			WithFix("Change FIt to It, FDescribe to Describe and so on. To run only some specs, use --focus.")
 	}
 
 	specs, groupOf := &part{}, map[string]int{}
@@ -96,7 +96,7 @@ func (t *tests) cannotList(p *testPackage, log string) error {
 	evidence := t.box.InSource(suite.WithExcerpt("", log, ""))
 	if t.isListing() {
 		return fault.Usage("%s cannot list its specs without a cluster", p.ImportPath).WithEvidence(evidence).
-			WithFix("--focus, --label-filter and --shard need that. Filter with Ginkgo's own flags, as in -- -ginkgo.focus=TEXT.")
+			WithFix("--focus, --label-filter and --shard need that list. Filter with Ginkgo's own flags, as in -- -ginkgo.focus=TEXT.")
 	}
 	return fault.Change("the tests of %s failed before Ginkgo ran a spec", p.ImportPath).WithEvidence(evidence)
 }
@@ -124,7 +124,7 @@ func (t *tests) runGinkgo(ctx context.Context, p *testPackage, skips []string, r
 	}
 	whole, err := t.readGinkgo(p, reportFile)
 	if err != nil {
-		return outcome{problems: []string{t.withExcerpt(run, "the tests of %s ended with %s, and with no report", p.ImportPath, cmd.ProcessState)}}, nil
+		return outcome{problems: []string{t.withExcerpt(run, "the tests of %s ended with %s, and wrote no report", p.ImportPath, cmd.ProcessState)}}, nil
 	}
 	out = whole.outcome(runs)
 	if (!cmd.ProcessState.Success() || !whole.SuiteSucceeded) && len(out.problems) == 0 && !report.AnyFailed(out.specs) {

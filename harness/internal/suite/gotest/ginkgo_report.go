@@ -39,7 +39,7 @@ func (t *tests) readGinkgo(p *testPackage, file string) (*ginkgoReport, error) {
 		return nil, err
 	}
 	if len(reports) != 1 {
-		return nil, errors.New("the report is not that of one suite")
+		return nil, errors.New("the Ginkgo report does not hold exactly one suite")
 	}
 	whole := &ginkgoReport{Report: reports[0], prefix: p.prefix}
 	for _, from := range whole.SpecReports.WithLeafNodeType(types.NodeTypeIt) {

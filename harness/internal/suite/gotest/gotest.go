@@ -118,12 +118,12 @@ func (t *tests) judge(specs []report.Spec, problems []string, crashed bool) (who
 	case crashed:
 		problems = []string{"the tests were stopped, since a controller under test is down"}
 	case time.Now().After(t.deadline) && (stopped > 0 || len(problems) > 0 || report.AnyFailed(specs)):
-		problems = slices.Insert(problems, 0, "the tests outlasted "+t.TimeLimit())
+		problems = slices.Insert(problems, 0, "the tests ran longer than "+t.TimeLimit())
 	case len(problems) > 0 || report.AnyFailed(specs):
 	case stopped > 0:
 		problems = []string{t.WithOutput(fmt.Sprintf("%s did not run", report.Plural(stopped, "spec")))}
 	case len(specs) == 0:
-		problems = []string{"nothing was tested: the packages have no spec that their arguments select"}
+		problems = []string{"nothing was tested: the test arguments select no spec in these packages"}
 	case t.box.Unused() != "" && slices.ContainsFunc(specs, func(spec report.Spec) bool { return spec.State != report.SpecSkipped }):
 		problems = []string{t.box.Unused()}
 	}

@@ -73,7 +73,7 @@ func (p *params) read(ctx context.Context, workspace *source.Workspace, name str
 		p.Ignore, err = model.ParsePatterns(param.List())
 	case name == "notRecreated":
 		if p.NotRecreated, err = model.ParsePatterns(param.List()); slices.ContainsFunc(param.List(), hasField) {
-			err = errors.New("it lists children, not fields")
+			err = errors.New("it must list child objects, not fields")
 		}
 	case name == "settle":
 		p.Settle, err = positiveDuration(text)

@@ -85,7 +85,7 @@ func (Driver) Run(ctx context.Context, a *suite.Attempt) error {
 	if len(samples) == 0 {
 		return nil
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, a.Timeouts.Suite.Duration, fault.Change("the suite has outlasted %s", a.TimeLimit()))
+	limited, cancel := context.WithTimeoutCause(ctx, a.Timeouts.Suite.Duration, fault.Change("the suite ran longer than %s", a.TimeLimit()))
 	defer cancel()
 	results, advice, err := explore(limited, a, p, chosen, samples)
 	specs := chosen.specs(results)
@@ -118,7 +118,7 @@ func (Driver) Run(ctx context.Context, a *suite.Attempt) error {
 func explore(ctx context.Context, a *suite.Attempt, p *params, chosen selection, samples []trial.Sample) (results []trial.Result, advice []string, err error) {
 	cluster := a.Clusters[config.MainCluster]
 	if cluster.Shared != nil {
-		return nil, nil, fault.Usage("suite %s runs only on a cluster that Trainyard has made", a.Suite)
+		return nil, nil, fault.Usage("suite %s runs only on a cluster that Trainyard created", a.Suite)
 	}
 	c, err := kube.Connect(cluster.Kubeconfig)
 	if err != nil {
@@ -175,7 +175,7 @@ func explore(ctx context.Context, a *suite.Attempt, p *params, chosen selection,
 		return nil, nil, err
 	}
 	var usage *rbac.Usage
-	noAdvice := errors.New("each of the API servers counts only its own requests")
+	noAdvice := errors.New("the cluster has several API servers, and each counts only its own requests")
 	if len(servers) == 1 && chosen.isWhole() {
 		usage, noAdvice = rbac.Watch(ctx, c, target.accounts, intercept.Label, lab.ID)
 	}
@@ -187,7 +187,7 @@ func explore(ctx context.Context, a *suite.Attempt, p *params, chosen selection,
 			advice, noAdvice = usage.Unused(ctx, created)
 		}
 		if noAdvice != nil {
-			progress.Note(ctx, "there is no advice on unused permissions: %v", noAdvice)
+			progress.Note(ctx, "cannot check for unused RBAC permissions: %v", noAdvice)
 		}
 	}
 	return results, advice, nil

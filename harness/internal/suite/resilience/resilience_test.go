@@ -48,7 +48,7 @@ func TestList(t *testing.T) {
 		{param: "samples", value: "empty.yml", want: "param samples of suite resilience: sample empty.yml: it holds no object"},
 		{param: "samples", value: "nameless.yml", want: "param samples of suite resilience: sample nameless.yml: its Job needs an apiVersion and a metadata.name"},
 		{param: "ignore", value: "status", want: `param ignore of suite resilience: "status" is not KIND, KIND/NAME, or one of those followed by a field`},
-		{param: "notRecreated", value: "Job spec", want: "param notRecreated of suite resilience: it lists children, not fields"},
+		{param: "notRecreated", value: "Job spec", want: "param notRecreated of suite resilience: it must list child objects, not fields"},
 		{param: "gracePeriod", value: "30", want: `param gracePeriod of suite resilience: "30" is not a duration above zero, such as 90s`},
 		{param: "parallel", value: "0", want: `param parallel of suite resilience: "0" is not a number above zero`},
 	} {

@@ -77,7 +77,7 @@ func (s selection) specs(results []trial.Result) (specs []report.Spec) {
 		for _, name := range s.named(result.Sample) {
 			if result.State != "" && !slices.ContainsFunc(specs, func(spec report.Spec) bool { return spec.Name == name }) {
 				absent := report.NewSpec(s.Suite, name)
-				absent.State, absent.Message = report.SpecFailed, "This case was not run: the sample has none such now. Run the whole sample for those that it has."
+				absent.State, absent.Message = report.SpecFailed, "This case was not run, because the sample no longer has it. Run the whole sample to see its current cases."
 				specs = append(specs, absent)
 			}
 		}
@@ -103,7 +103,7 @@ func describe(result trial.Result) string {
 	lines := []string{result.Disturbance}
 	switch {
 	case slices.ContainsFunc(result.Findings, func(f model.Finding) bool { return f.Assertion == model.Unsettled }):
-		lines[0] = "the sample never settles the same way, so it cannot be judged; this shows no bug in the controller"
+		lines[0] = "the sample ends in a different state each time, so it cannot be tested; this does not mean that the controller has a bug"
 	case result.Case.Fault == trial.None:
 		lines[0] = "with nothing disturbed"
 	case result.Disturbance == "":
@@ -112,9 +112,9 @@ func describe(result trial.Result) string {
 	lines = append(lines, report.ListSome(result.Findings, mostFindings, func(f model.Finding) string { return string(f.Assertion) + ": " + f.Text })...)
 	switch first := result.Findings[0].Assertion; {
 	case first == model.Unsettled:
-		lines = append(lines, "List what varies under the param ignore, or raise the param settle.")
+		lines = append(lines, "List the fields that vary under the suite's params.ignore, or raise params.settle.")
 	case first == model.Missing && result.Case.Fault == trial.DeleteChild:
-		lines = append(lines, "If it is right not to make this child again, list it under the param notRecreated.")
+		lines = append(lines, "If the controller is not meant to recreate this child, list it under the suite's params.notRecreated.")
 	}
 	return strings.Join(lines, "\n")
 }

@@ -56,7 +56,7 @@ func (t *tools) docker(ctx context.Context, c call) (answer, error) {
 		return t.passOn(c)
 	}
 	// Docker may have an old build of that name.
-	return answer{}, fmt.Errorf("%s stands for the run's image %s, which is not in Docker; the tests can only tag it and load it with kind load docker-image", args[i], t.imageCalled(args[i]))
+	return answer{}, fmt.Errorf("%s refers to this run's image %s, which is not in Docker; the tests can only tag it and load it with kind load docker-image", args[i], t.imageCalled(args[i]))
 }
 
 // giveToDocker notes that a reference now names an image other than the run's, such as an old release.
@@ -102,7 +102,7 @@ func (t *tools) build(ctx context.Context, c call, args []string) (answer, error
 		}
 		return t.passOn(c)
 	case *push:
-		return answer{}, fmt.Errorf("the run's image %s is not pushed; have the tests load it with kind load docker-image", name)
+		return answer{}, fmt.Errorf("the tests cannot push this run's image %s; have the tests load it with kind load docker-image", name)
 	}
 	if err := t.checkDockerfile(ctx, name, *target, *buildArgs); err != nil {
 		return answer{}, err

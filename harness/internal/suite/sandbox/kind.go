@@ -50,7 +50,7 @@ func (t *tools) kind(ctx context.Context, c call) (string, error) {
 		return string(text), err
 	case command == "create cluster":
 		if t.created != "" && t.created != *name {
-			return "", fmt.Errorf("the tests have cluster %s, and cannot create %s too; list it under the suite's clusters in the config", t.created, *name)
+			return "", fmt.Errorf("the tests already created cluster %s, and cannot create %s too; list the second cluster under the suite's clusters in the config", t.created, *name)
 		}
 		if t.created = *name; *kindConfig != "" {
 			progress.Note(ctx, "the tests' Kind config %s has no effect; to use it, set clusters.main.kindConfig in the config", filepath.Base(*kindConfig))
@@ -95,7 +95,7 @@ func (t *tools) exportKubeconfig(dir, file string) error {
 		return err
 	}
 	if earlier, _ := os.ReadFile(file); len(earlier) > 0 && !slices.Equal(earlier, text) {
-		return fmt.Errorf("%s holds another kubeconfig, which is left as it is; have the tests use $KUBECONFIG", file)
+		return fmt.Errorf("%s already holds a different kubeconfig, and was not overwritten; have the tests use $KUBECONFIG", file)
 	}
 	return os.WriteFile(file, text, 0o600)
 }

@@ -32,7 +32,7 @@ func Ensure(ctx context.Context, dir string, fill func(draft string) error) erro
 		if isIntact(dir) {
 			return nil
 		}
-		progress.Note(ctx, "%s is damaged, so it is made again", dir)
+		progress.Note(ctx, "%s is damaged; recreating it", dir)
 	}
 	draft := dir + draftSuffix
 	if err := os.RemoveAll(draft); err != nil {

@@ -88,7 +88,7 @@ func Remove(path string) error {
 			return nil // RemoveAll tells of what stays.
 		}
 		if info, err := entry.Info(); err == nil && statOf(info).Dev != statOf(top).Dev {
-			return fmt.Errorf("%s is left, since something is mounted at %s", path, name)
+			return fmt.Errorf("%s was not removed, because something is mounted at %s", path, name)
 		}
 		_ = os.Chmod(name, 0o700)
 		return nil

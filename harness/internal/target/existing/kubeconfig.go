@@ -72,7 +72,7 @@ func (c *connection) podNodes(ctx context.Context) (names []string, arch string,
 		}
 	}
 	if len(names) == 0 {
-		return nil, "", fault.Machine("no node of cluster %s takes pods: each is cordoned or tainted", c.name)
+		return nil, "", fault.Machine("no node of cluster %s is schedulable: each is cordoned or tainted", c.name)
 	}
 	if len(platforms["linux/"+arch]) == len(names) {
 		return names, arch, nil
@@ -81,8 +81,8 @@ func (c *connection) podNodes(ctx context.Context) (names []string, arch string,
 	for _, platform := range slices.Sorted(maps.Keys(platforms)) {
 		lines = append(lines, platform+": "+strings.Join(platforms[platform], ", "))
 	}
-	return nil, "", fault.Usage("the nodes of cluster %s are not all Linux on one architecture, and a run builds for only one", c.name).
-		WithEvidence(report.ShortList(lines)).WithFix("Taint or cordon the others, or use another cluster.")
+	return nil, "", fault.Usage("the nodes of cluster %s are not all Linux on one architecture, and a run builds images for only one platform", c.name).
+		WithEvidence(report.ShortList(lines)).WithFix("Taint or cordon the nodes of the other platforms, or use another cluster.")
 }
 
 func (c *connection) beginSession(ctx context.Context, timeouts config.Timeouts, drafts []*manifest.Set) (session *tenancy.Session, err error) {

@@ -214,7 +214,7 @@ func (t *Target) adopt(ctx context.Context, c *kindCluster, client *kube.Client)
 			WithFix("Leave out that suite, or name another cluster with --cluster.")
 	}
 	if name := config.ResilienceSuite; slices.Contains(t.plan.Suites, name) && t.plan.Workspace.Config.Suites[name].IsResilience(name) && t.plan.Uses(name, c.Key) {
-		return fault.Usage("suite %s fails writes and kills the controller, and cluster %s was not created by Trainyard", name, c.name).
+		return fault.Usage("suite %s injects API errors and kills the controller, and cluster %s was not created by Trainyard", name, c.name).
 			WithFix("Leave out that suite, or name another cluster with --cluster.")
 	}
 	drafts, err := t.run.Drafts(ctx, c.Cluster, c.version)

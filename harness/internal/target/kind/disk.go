@@ -45,7 +45,7 @@ func (h *host) FullDisk(ctx context.Context, afterFailure bool) error {
 	for _, node := range h.podNodes {
 		if evidence := h.shortOfDisk(ctx, node, isFull); evidence != "" {
 			return fault.Machine("the disk of node %s is full", node.Name).WithEvidence(evidence).
-				WithFix("Free some of the engine's disk: see e2e-runner prune and docker system df.")
+				WithFix("Free some of Docker's disk space: see e2e-runner prune and docker system df.")
 		}
 	}
 	return nil

@@ -44,7 +44,7 @@ func Choose(provenances map[string]cluster.Provenance, request source.Request, n
 	case 1:
 		return claimed[names[0]], nil
 	}
-	return chosen, fault.Usage("this folder has several clusters: %s", strings.Join(names, ", ")).WithFix("Name one with --cluster.")
+	return chosen, fault.Usage("this folder has several clusters: %s", strings.Join(names, ", ")).WithFix("Choose one with --cluster NAME.")
 }
 
 // Claimed returns the provenances that Choose chooses among, by the name of the main cluster.

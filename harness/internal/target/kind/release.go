@@ -74,7 +74,7 @@ func (t *Target) failedNamespaces(ctx context.Context, c *kindCluster) []session
 func (t *Target) delete(ctx context.Context, c *kindCluster, engineIsLost bool) error {
 	return t.run.Stage(ctx, "teardown/"+c.Key, func(ctx context.Context, _ *report.Stage) error {
 		if engineIsLost {
-			return fault.Machine("cluster %s is left, since the engine is out of reach", c.name)
+			return fault.Machine("cluster %s was not deleted, because Docker cannot be reached", c.name)
 		}
 		return t.manager.Delete(ctx, c.name)
 	})

@@ -88,9 +88,9 @@ func (t *Target) checkRequirements(ctx context.Context, c *kindCluster) error {
 	refuse := func(origin, asked, has string) *fault.Error {
 		refusal := fault.Usage("%s asks for %s, but cluster %s has %s", origin, asked, c.name, has)
 		if c.found.Adopted {
-			return refusal.WithFix("Trainyard did not create this cluster, so it cannot change it. Use another, or ask for what it has.")
+			return refusal.WithFix("Trainyard did not create this cluster, so it cannot change it. Use another cluster, or change the setting to match this cluster.")
 		}
-		return refusal.WithFix("Run e2e-runner up --cluster %s with the same flags to recreate it, or ask for what it has.", t.mainName)
+		return refusal.WithFix("Run e2e-runner up --cluster %s with the same flags to recreate it, or change the setting to match the cluster.", t.mainName)
 	}
 	if image := wanted.nodeImage; image.origin != "" {
 		other, err := t.manager.OtherImage(ctx, c.found, image.value)

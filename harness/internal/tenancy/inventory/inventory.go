@@ -128,7 +128,7 @@ func (inv Inventory) DisownReplaced(ctx context.Context, c *kube.Client) error {
 		own.UIDs = ours
 		own.Objects = slices.DeleteFunc(own.Objects, func(object resource.Ref) bool {
 			if theirs[object.ID()] {
-				progress.Note(ctx, "someone else made %s, so it stays", object)
+				progress.Note(ctx, "not removing %s, which someone else created", object)
 			}
 			return theirs[object.ID()]
 		})

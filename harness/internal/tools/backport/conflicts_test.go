@@ -30,8 +30,8 @@ func TestAConflictExplainsItself(t *testing.T) {
 				{Line: 40, Branch: []string{"<<<<<<< text"}, Base: []string{"line 40"}, Pick: []string{"======="}},
 			}}}, summary.Results[0].ConflictDetails)
 			hunk := []string{"<<<<<<< release, line 20", "release", "||||||| before " + fix[:9], "line 20", "=======", "fixed", ">>>>>>> " + fix[:9]}
-			wantText(t, summary.Results[0].ConflictText(), "(content: both change the same lines)\n    "+strings.Join(hunk, "\n    "))
-			wantText(t, summary.Markdown(), "(content: both change the same lines)\n  ```text\n  "+strings.Join(hunk, "\n  "))
+			wantText(t, summary.Results[0].ConflictText(), "(content: the pick and the branch change the same lines)\n    "+strings.Join(hunk, "\n    "))
+			wantText(t, summary.Markdown(), "(content: the pick and the branch change the same lines)\n  ```text\n  "+strings.Join(hunk, "\n  "))
 			data, err := json.Marshal(summary)
 			must(t, err)
 			wantText(t, string(data), `"kind":"content","hunks":[{"line":20,"branch":["release"],"base":["line 20"],"pick":["fixed"]}`)
@@ -59,7 +59,7 @@ func TestAConflictExplainsItself(t *testing.T) {
 			wantEqual(t, map[string]pick.Kind{
 				picture: pick.Binary, "both.txt": pick.AddedByBoth, "old.txt": pick.DeletedByPick, other: pick.DeletedOnBranch, "place": "file/directory",
 			}, kinds(got))
-			wantText(t, got.ConflictText(), "the branch lost it in "+removal[:9]+" Remove", "    other 5\n    =======\n    fixed\n")
+			wantText(t, got.ConflictText(), "the branch deleted it in "+removal[:9]+" Remove", "    other 5\n    =======\n    fixed\n")
 		},
 		"only code that the branch never had": func(t *testing.T, r *repository) {
 			r.set(other, 1, "bumped").commit("Bump")
@@ -68,7 +68,7 @@ func TestAConflictExplainsItself(t *testing.T) {
 			got := r.expect(Conflict, "main")
 			wantEqual(t, "touches only code that the branch never had: "+feature, got.Reason)
 			wantEqual(t, []string{}, got.Prerequisites)
-			wantText(t, got.ConflictText(), "never-on-branch: it came with "+added[:9]+" Add JAX")
+			wantText(t, got.ConflictText(), "never-on-branch: it was added by "+added[:9]+" Add JAX")
 		},
 		"files that can be dropped": func(t *testing.T, r *repository) {
 			r.write(feature, "one\n").commit("Add JAX")

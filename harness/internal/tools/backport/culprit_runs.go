@@ -36,7 +36,7 @@ func (v *validation) nameCulprit(ctx context.Context, result *Result, picked, ba
 	}
 	found, err := b.find(picked)
 	if err != nil {
-		warning := "no pick is named as the cause: "
+		warning := "cannot tell which commit is at fault: "
 		if d, ok := errors.AsType[*inconclusive](err); ok && d.upTo > 0 {
 			warning = fmt.Sprintf("the cause is among the picks from %s to %s: ", name(d.after+1), name(d.upTo))
 		}

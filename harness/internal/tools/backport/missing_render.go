@@ -37,7 +37,7 @@ func (g *Gaps) headline(b BranchGap) string {
 	if len(counts) > 0 {
 		text += ": " + strings.Join(counts, ", ")
 	}
-	return fmt.Sprintf("%s. It has taken %d.", text, len(b.Present))
+	return fmt.Sprintf("%s. It already has %d.", text, len(b.Present))
 }
 
 // notes returns what there is to say of a commit besides its status.
@@ -108,7 +108,7 @@ func (g *Gaps) Markdown() string {
 			for i, m := range missing {
 				item := m.markdown()
 				if text.Len()+len(item) > limit {
-					fmt.Fprintf(&text, "- and %d more, which the text and JSON forms list\n", len(missing)-i)
+					fmt.Fprintf(&text, "- and %d more, which --output text and --output json list\n", len(missing)-i)
 					break
 				}
 				text.WriteString(item)

@@ -55,7 +55,7 @@ func TestWhatABranchLacks(t *testing.T) {
 			wantEqual(t, taken, gaps.Branches[0].Present[0].Commit)
 			wantText(t, gaps.Markdown(), "### Apply cleanly\n\n- [ ] "+applies[:9]+` fix: \<b\>applies\</b\> (#2)`+"\n",
 				"  - changes CRD tasks.example.com\n", "  - applies without 1 file that the branch never had")
-			wantText(t, gaps.Text(), "lacks 7 commits of main", "seems to have part of it", "3 applies, 2 conflict, 1 adapted, 1 not-applicable. It has taken 1.", "yes  fix: a limit")
+			wantText(t, gaps.Text(), "lacks 7 commits of main", "seems to have part of it", "3 applies, 2 conflict, 1 adapted, 1 not-applicable. It already has 1.", "yes  fix: a limit")
 			wantEqual(t, 0, gaps.ExitCode())
 			wantEqual(t, before, snapshot(t, r.dir))
 		},
@@ -153,7 +153,7 @@ func TestALongListFitsInAnIssue(t *testing.T) {
 		gap.Missing = append(gap.Missing, Missing{Commit: Commit{"0123456789", strings.Repeat("long ", 20)}, Status: StatusApplies})
 	}
 	markdown := (&Gaps{Branches: []BranchGap{gap, gap}}).Markdown()
-	if wantText(t, markdown, "more, which the text and JSON forms list"); len(markdown) > 65536 {
+	if wantText(t, markdown, "more, which --output text and --output json list"); len(markdown) > 65536 {
 		t.Errorf("the Markdown has %d bytes", len(markdown))
 	}
 }

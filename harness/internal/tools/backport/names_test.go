@@ -97,9 +97,9 @@ func TestNames(t *testing.T) {
 				options.AfterOnto = revisions
 				return options
 			}
-			r.refuses(after([]string{fix}, "release-2.3"), "is it to be picked onto, or picked?", "--onto release-2.2,release-2.3")
-			r.refuses(after([]string{fix}, "release"), "follows --onto")
-			r.refuses(after(nil, "release-2.3", fix), "follows --onto")
+			r.refuses(after([]string{fix}, "release-2.3"), "could be a second target or a commit to pick", "--onto release-2.2,release-2.3")
+			r.refuses(after([]string{fix}, "release"), "comes after --onto")
+			r.refuses(after(nil, "release-2.3", fix), "comes after --onto")
 			r.validate(after(nil, "main"))
 			r.validate(after([]string{"release-2.3"}, fix))
 		},

@@ -92,9 +92,9 @@ func (s *Summary) details(r Result) []string {
 	} else if c != nil {
 		lines = append(lines, "at fault: "+git.Short(c.ID)+" "+c.Subject)
 		if c.Alone {
-			lines = append(lines, "the other picks have no regression without it")
+			lines = append(lines, "without this commit, the other commits cause no regression")
 		} else {
-			lines = append(lines, "the other picks need it, or regress without it too")
+			lines = append(lines, "the other commits depend on this commit, or regress without it too")
 		}
 	}
 	if len(s.Commits) > 1 {
@@ -129,11 +129,11 @@ func describePresence(p pick.Presence) string {
 	case pick.ByAncestry:
 		return "an ancestor of the branch"
 	case pick.ByLine:
-		return "there as " + git.Short(p.As) + `, by a "cherry picked from" line`
+		return "already on the branch as " + git.Short(p.As) + `, by a "cherry picked from" line`
 	case pick.ByPatchID:
-		return "there as " + git.Short(p.As) + ", by patch ID"
+		return "already on the branch as " + git.Short(p.As) + ", by patch ID"
 	case pick.ByReplay:
-		return "there as " + git.Short(p.As) + ", which is what the pick makes of that commit's parent"
+		return "already on the branch as " + git.Short(p.As) + ", which is what picking it onto that commit's parent gives"
 	}
 	return "the pick is empty"
 }

@@ -141,7 +141,7 @@ func itemsAsMarkdown(all []item, limit int) string {
 		switch {
 		case len(entry.code) == 0:
 		case text.Len()+len(code) > limit:
-			text.WriteString("  - the lines are in the JSON\n")
+			text.WriteString("  - --output json has the lines\n")
 		default:
 			fmt.Fprintf(&text, "  %stext\n%s\n  %[1]s\n", fence, code)
 		}

@@ -74,14 +74,14 @@ func (v *validation) loadLeftConflict() error {
 	file := filepath.Join(v.Resolved, leftConflictFile)
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fault.Usage("%s is not a folder that --leave-conflict made", v.Resolved).WithFix("Name the folder that it printed.")
+		return fault.Usage("%s is not a folder that --leave-conflict made", v.Resolved).WithFix("Pass the folder that cherry-pick --leave-conflict printed.")
 	}
 	if err == nil {
 		err = json.Unmarshal(data, v.left)
 	}
 	switch left := v.left; {
 	case left.SchemaVersion > leftConflictVersion:
-		return fault.Usage("%s has version %d, and this runner reads up to %d", file, left.SchemaVersion, leftConflictVersion).WithFix("Use the runner that made it.")
+		return fault.Usage("%s has version %d, and this e2e-runner reads up to %d", file, left.SchemaVersion, leftConflictVersion).WithFix("Upgrade e2e-runner.")
 	case err != nil:
 		return fault.Usage("reading %s: %w", file, err)
 	case len(left.Commits) == 0 || slices.ContainsFunc(append([]string{left.Base}, left.Commits...), func(id string) bool { return !fullID.MatchString(id) }):
@@ -115,7 +115,7 @@ func (v *validation) resolveLeft(ctx context.Context) (_ []pick.Target, err erro
 		return nil, err
 	}
 	if base != v.left.Base {
-		return nil, fault.Usage("the commit that is checked out in %s does not build on %s as it was, %s", v.Resolved, v.left.Branch, git.Short(v.left.Base))
+		return nil, fault.Usage("the commit that is checked out in %s is not based on %s at %s, where the pick started", v.Resolved, v.left.Branch, git.Short(v.left.Base))
 	}
 	changes, err := v.scratch.Changes(ctx, base, v.left.head)
 	if err != nil {

@@ -80,7 +80,7 @@ func TestResolving(t *testing.T) {
 			folder.git("reset", "--quiet", "--hard", "HEAD~2")
 			r.refuses(resolved, "holds no change")
 			folder.git("reset", "--quiet", "--hard", "HEAD^")
-			r.refuses(resolved, "does not build on release")
+			r.refuses(resolved, "is not based on release")
 		},
 		"a skipped pick gets a warning": func(t *testing.T, r *repository) {
 			folder, resolved := leftToResolve(r)

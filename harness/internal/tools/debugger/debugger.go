@@ -56,7 +56,7 @@ func (f *Forwarder) Attach(ctx context.Context, kubeconfigs []string) error {
 	}
 	if len(all) == 0 {
 		return fault.Usage("--debug has nothing to debug: no container of a Deployment, StatefulSet or DaemonSet starts the program itself").
-			WithFix("If a script starts it, make the program the container's command with a patch in the config.")
+			WithFix("If a script starts the controller, add a patch to the config that makes the controller the container's command.")
 	}
 	if f.listeners == nil {
 		f.listeners = map[workload]net.Listener{}

@@ -31,7 +31,7 @@ func Check(ctx context.Context, request Request) (Result, error) {
 	components := c.ParityComponents()
 	if len(components) == 0 {
 		return Result{}, fault.Usage("%s has nothing to compare: no component has both a chart and a kustomization", c.Name).
-			WithFix("Give a component both helm and kustomize.")
+			WithFix("Set both helm and kustomize on a component in the config.")
 	}
 	var found []Difference
 	substitutions := []report.Substitution{}

@@ -54,7 +54,7 @@ func (s *search) findChart(ctx context.Context, installed []release) {
 	}
 	s.Chart = charts[0]
 	if len(charts) > 1 && scores[charts[1]] == scores[s.Chart] {
-		s.leaveToUser("The operator's chart is taken to be %s, but it could be %s. Check components.operator.helm.", s.Chart, charts[1])
+		s.leaveToUser("The operator's chart is assumed to be %s, but it could be %s. Check components.operator.helm.", s.Chart, charts[1])
 	}
 }
 

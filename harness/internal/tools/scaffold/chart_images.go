@@ -46,17 +46,17 @@ func (p *project) fitChart(ctx context.Context) {
 	switch {
 	case p.Overlay == nil:
 		for _, operand := range where(p.Images, func(i *image) bool { return i.Reference != "" }) {
-			p.leaveToUser("The chart passes the controller %s, which the nodes pull. To load it ahead, or to run offline, add it to a suite's preload.", operand.Reference)
+			p.leaveToUser("The chart gives the controller the image %s, which the nodes will pull. To load it in advance, or to run offline, add it to a suite's preload.", operand.Reference)
 		}
 		if p.Images = own; len(unreached) > 0 {
-			p.leaveToUser("No values of %s were found that put an image wherever it uses %s. Name the keys under components.operator.helm.images.", chart, some(unreached))
+			p.leaveToUser("In the chart %s, no values were found that replace every use of the image %s. List the keys under components.operator.helm.images.", chart, some(unreached))
 		}
 	case len(unreached) > 0:
 		p.Chart = nil
-		p.leaveToUser("The chart %s is left out, since no values were found that put an image wherever it uses %s. To test it, add components.operator.helm.", chart, some(unreached))
+		p.leaveToUser("The chart %s is left out, because no values were found that replace every use of the image %s. To test it, add components.operator.helm.", chart, some(unreached))
 		return
 	case chart.controller().Workload() != p.Controller().Workload():
-		p.leaveToUser("With --install helm the controller is %s, so the smoke suite's controller must then say so.", chart.controller().Workload())
+		p.leaveToUser("With --install helm the controller is %s. To test the chart, set the smoke suite's params.controller to that.", chart.controller().Workload())
 	}
 	p.found("chart: %s", chart)
 	chart.Keys = map[string]config.ImageKeys{}

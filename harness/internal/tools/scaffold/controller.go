@@ -96,7 +96,7 @@ func (p *project) checkController() {
 	all := p.installed().containers
 	p.found("controller: container %s of Deployment %s", all[0].Name, all[0].Workload())
 	if len(all) > 1 && p.likelihood(all[1]) == p.likelihood(all[0]) {
-		p.leaveToUser("Container %s of %s is taken for the controller, but it could be %s of %s. Check images.controller and the smoke suite's controller.",
+		p.leaveToUser("Container %s of %s is assumed to be the controller, but it could be %s of %s. Check images.controller and the smoke suite's params.controller.",
 			all[0].Name, all[0].Workload(), all[1].Name, all[1].Workload())
 	}
 }

@@ -159,7 +159,7 @@ func (p *project) controllerBuild(builds []*dockerBuild) *dockerBuild {
 		return nil
 	}
 	if len(builds) > 1 && scores[builds[1]] == scores[builds[0]] && builds[1].File != builds[0].File {
-		p.leaveToUser("The controller is taken to be built by %s, but it could be by %s. Check images.controller.", builds[0].File, builds[1].File)
+		p.leaveToUser("The controller's Dockerfile is assumed to be %s, but it could be %s. Check images.controller.", builds[0].File, builds[1].File)
 	}
 	return builds[0]
 }

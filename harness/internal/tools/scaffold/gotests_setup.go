@@ -88,7 +88,7 @@ func (p *project) takeOwnFlags(s *suite, run goTestRun, sources string) {
 		if value := p.inRun(s, flags.Last(name)); value != "" && name != "kubeconfig" {
 			s.GoTest.Args = append(s.GoTest.Args, "-"+name+"="+value)
 		} else {
-			p.leaveToUser("The Makefile gives the tests in %s the flag -%s, whose value in a run is not known. If they need it, add it to the suite's args.", s.dirs[0], name)
+			p.leaveToUser("The Makefile gives the tests in %s the flag -%s, but its value could not be worked out. If the tests need the flag, add it to the suite's args.", s.dirs[0], name)
 		}
 	}
 }

@@ -50,7 +50,7 @@ func (p *project) findImages() error {
 		}
 	}
 	if len(published) > 0 {
-		p.leaveToUser("%s also runs %s, which a run pulls as published. To build it, or to run offline, add an image that replaces it.", p.installed(), some(published))
+		p.leaveToUser("%s also runs %s, which will be pulled from its registry. To build it from source, or to run offline, add an entry under images that replaces it.", p.installed(), some(published))
 	}
 	return nil
 }
@@ -98,27 +98,27 @@ func (p *project) chooseRecipe(i *image, build *dockerBuild, c *container) bool 
 	switch {
 	case i.Go == nil:
 		p.found("image %s: %s", i.Name, build.File)
-		offline := "Offline, Docker must have its bases."
+		offline := "To run offline, Docker must already have its base images."
 		if i.OfflineGo != nil {
-			offline = "Offline, a build without cgo stands in for it."
+			offline = "An offline run builds it without cgo instead."
 		}
-		p.leaveToUser("The image %s is built by %s, in the edit loop too. %s %s", i.Name, build.File, i.Comment, offline)
+		p.leaveToUser("The image %s is always built from %s, even by up, test and watch. %s %s", i.Name, build.File, i.Comment, offline)
 		return true
 	case contents.Prebuilt:
-		i.Comment = "The Dockerfile copies a program that is compiled outside it, so run builds it with one from the go recipe. That recipe stands in for it in the edit loop and offline."
+		i.Comment = "The Dockerfile copies a program that is compiled outside it, so e2e-runner run compiles that program with the go recipe first. Offline runs, and up, test and watch, use only the go recipe."
 		if slices.ContainsFunc(contents.Entries, func(entry shipped.Entry) bool { return entry.Program != nil && entry.CopiedFrom == "" }) {
-			p.leaveToUser("Nothing is seen to write the program that %s copies. To build the image %s, compile that and pass --builder dockerfile, or pass --builder go.", build.File, i.Name)
+			p.leaveToUser("No build step was found for the program that %s copies. To build the image %s, compile the program and pass --builder dockerfile, or pass --builder go.", build.File, i.Name)
 		}
 	default:
-		i.Comment = "run builds the Dockerfile. The go recipe, which is faster, stands in for it in the edit loop and offline."
+		i.Comment = "e2e-runner run builds the Dockerfile. Offline runs, and up, test and watch, use the faster go recipe."
 	}
 	p.found("image %s: %s, which has the program %s", i.Name, build.File, path.Join(string(i.Go.Dir), i.Go.Package))
-	i.Comment += " At each build it takes the Dockerfile's base, flags, settings and files"
+	i.Comment += " The go recipe takes the base image, flags, settings and files from the Dockerfile"
 	if parts := contents.Describe(); len(parts) > 0 {
-		i.Comment += fmt.Sprintf(", which now are: %s", strings.Join(parts, "; "))
+		i.Comment += fmt.Sprintf(". They are now: %s", strings.Join(parts, "; "))
 	}
 	if i.Comment += "."; program != nil && len(program.Stamps) > 0 {
-		i.Comment += " It leaves unset what only the project's own build knows: " + strings.Join(program.Stamps, ", ") + "."
+		i.Comment += " It does not set these variables, whose values only the project's own build knows: " + strings.Join(program.Stamps, ", ") + "."
 	}
 	return true
 }

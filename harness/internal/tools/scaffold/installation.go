@@ -104,11 +104,11 @@ func (s *search) findOverlay(ctx context.Context, deploying []*target) {
 func (s *search) conclude() error {
 	switch {
 	case s.installed() != nil && s.failure != nil:
-		s.leaveToUser("Something else that may install the operator does not render. If it is the one to test, put it under components.operator. The error: %v %.200s",
+		s.leaveToUser("Another chart or kustomization may install the operator, but it does not render. To test it, put it under components.operator. The error: %v %.200s",
 			s.failure, fault.Explain(s.failure).Evidence)
 	case s.failure != nil:
 		if explained := fault.Explain(s.failure); explained.Blame == fault.BlameChange {
-			return explained.WithFix("Generated files must be there first: try make manifests.")
+			return explained.WithFix("If the manifests are generated, generate them first, as with make manifests.")
 		}
 		return s.failure
 	case s.installed() == nil && len(s.seen) > 0:
@@ -217,7 +217,7 @@ func (s *search) guess(ctx context.Context, candidates [][]string) {
 		}
 	}
 	if len(others) > 0 {
-		s.leaveToUser("%s is installed, going by its name. The operator is also in %s. Check components.operator.kustomize.resources.", some(s.Overlay.Resources), some(others))
+		s.leaveToUser("The config installs %s, which was chosen by its name. The operator is also in %s. Check components.operator.kustomize.resources.", some(s.Overlay.Resources), some(others))
 	}
 }
 

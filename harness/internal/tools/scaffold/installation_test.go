@@ -31,7 +31,7 @@ func TestInstallation(t *testing.T) {
 		"overlays, by their names": {changes: overlays, want: keys{resources: "[manifests/overlays/standalone]"}, decision: "also in manifests/base, manifests/overlays/platform"},
 		"the overlay that a script deploys": {changes: overlays.with(files{
 			"Makefile": "deploy:\n\tbash scripts/deploy.sh", "scripts/deploy.sh": "cd $(dirname $0)/..\nkustomize build manifests/overlays/${1:-platform} | kubectl apply -f -",
-		}), want: keys{resources: "[manifests/overlays/platform]"}, silent: "going by its name"},
+		}), want: keys{resources: "[manifests/overlays/platform]"}, silent: "chosen by its name"},
 		"a namespace that is applied first": {changes: files{
 			"Makefile":              "deploy:\n\tkubectl apply -f config/namespace.yaml\n\tkubectl apply -k config/default",
 			"config/namespace.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: queue-system}}",
@@ -117,7 +117,7 @@ func TestURLsDoNotChangeTheChoiceOffline(t *testing.T) {
 	if !strings.Contains(string(text), "resources: [manifests/whole]") || !strings.Contains(string(text), "chart: charts/queue") {
 		t.Errorf("it wrote\n%s", text)
 	}
-	for _, url := range []string{"takes in https://host.invalid/jobs.yaml", "takes in oci://host.invalid/charts/jobs:2.0.0"} {
+	for _, url := range []string{"includes https://host.invalid/jobs.yaml", "includes oci://host.invalid/charts/jobs:2.0.0"} {
 		if !slices.ContainsFunc(result.Decisions, func(decision string) bool { return strings.Contains(decision, url) }) {
 			t.Errorf("none of %q says %q", result.Decisions, url)
 		}

@@ -148,7 +148,7 @@ func (p *project) findOperandsInConfigMaps() {
 			}
 		}
 		if len(inText) > 0 {
-			p.leaveToUser("ConfigMap %s names the project's images %s. Pods will pull them as published, so a change to them is not tested. "+
+			p.leaveToUser("ConfigMap %s names the project's images %s. Pods will pull the published versions, so a change to them is not tested. "+
 				"To test one, add it to images and write $(image:NAME) in a patch of the ConfigMap.", object.GetName(), some(inText))
 		}
 	}

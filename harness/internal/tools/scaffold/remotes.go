@@ -47,7 +47,7 @@ func (p *project) tellOfRemotes() {
 			urls = add(urls, substitution.Wanted)
 		}
 		if len(urls) > 0 {
-			p.leaveToUser("%s takes in %s, which could not be read offline. An offline run needs a stand-in for that under remotes.", i, some(urls))
+			p.leaveToUser("%s includes %s, which could not be read offline. To run offline, map it to a folder or a Go module under remotes.", i, some(urls))
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (p *project) findSamples() {
 		}
 	}
 	if len(usable) > maxSamples {
-		p.leaveToUser("Of the %d samples in %s, the smoke suite takes the plainest of each kind. For all, write %q.", len(files), dir, dir+"/*.yaml")
+		p.leaveToUser("Of the %d samples in %s, the smoke suite uses only the simplest of each kind. To use them all, set its params.samples to %q.", len(files), dir, dir+"/*.yaml")
 		usable = plainestOfEachKind(usable)
 	} else if len(unusable) > 0 {
 		p.leaveToUser("The smoke suite leaves out samples that have an empty spec, need other kinds or the operator's namespace, or cannot be read: %s. Add them to its samples once they can be created.", some(unusable))
@@ -53,7 +53,7 @@ func (p *project) findSamples() {
 	}
 	switch {
 	case len(usable) == 0:
-		p.leaveToUser("With no sample from %s, the smoke suite tests only that the controller starts. List manifests of its kinds under the param samples%s.",
+		p.leaveToUser("No usable sample was found in %s, so the smoke suite tests only that the controller starts. Under its params.samples, list manifests of your custom resources%s.",
 			dir, p.suggestExample())
 	case len(usable) > 1 && len(usable) == len(files) && !slices.ContainsFunc(files, func(file string) bool { return path.Ext(file) != ".yaml" || path.Dir(file) != dir }):
 		p.Samples = []string{literalPattern.Replace(dir) + "/*.yaml"}

@@ -68,7 +68,7 @@ func Write(ctx context.Context, options Options) (Result, error) {
 	}
 	file := filepath.Join(dir, configName)
 	if _, err := os.Lstat(file); err == nil && !options.Force {
-		return Result{}, fault.Usage("%s exists", file).WithFix("Pass --force to replace it.")
+		return Result{}, fault.Usage("%s already exists", file).WithFix("Pass --force to replace it.")
 	}
 	repository, err := openRepository(dir)
 	if err != nil {
@@ -127,7 +127,7 @@ func (p *project) leaveToUser(format string, args ...any) {
 
 func (p *project) notUnderstood(format string, args ...any) *fault.Error {
 	return fault.Usage("init does not understand %s: %s", p.dir, fmt.Sprintf(format, args...)).
-		WithFix("Run it where an operator has a Dockerfile or a main package, and a Deployment in a kustomization, a chart or a manifest. "+
+		WithFix("Run init in a repository that has a Dockerfile or a main package, and a Deployment in a kustomization, a chart or a manifest. "+
 			"For another layout, write %s by hand: see docs/reference/config.md.", configName)
 }
 

@@ -54,7 +54,7 @@ func (p *project) findSuites() {
 				apart = add(apart, run.dirs...)
 			default:
 				s := run.suite()
-				s.Comment = "As " + t.String() + " runs them."
+				s.Comment = "Runs the tests as " + t.String() + " does."
 				settled = append(settled, s.dirs...)
 				p.addSuite(s, t)
 			}
@@ -65,7 +65,7 @@ func (p *project) findSuites() {
 		p.addSuite(p.goSuite(usual, packages, goTestRun{}), &target{})
 		settled = append(settled, usual...)
 		if own := where(p.tracer().Targets(p.makeDir()), usualTarget.MatchString); len(own) > 0 {
-			p.leaveToUser("make %s could not be followed to a command that runs tests, so the suite %s has none of its settings. Compare the two.", own[0], p.Suites[0].Name)
+			p.leaveToUser("No test command was found in make %s, so the suite %s has none of that target's settings. Compare the suite with the Makefile.", own[0], p.Suites[0].Name)
 		}
 	}
 	if usual := where(folders, isUnsaid); len(usual) > 0 && !slices.ContainsFunc(p.Suites, func(s *suite) bool { return s.Chainsaw != nil }) {
@@ -76,10 +76,10 @@ func (p *project) findSuites() {
 		return isNew(dir) && !slices.ContainsFunc(p.Suites, func(s *suite) bool { return s.Chainsaw != nil && within(dir, s.dirs[0]) })
 	})
 	if len(left) > 0 {
-		p.leaveToUser("No suite runs the tests in %s, since the Makefile runs them after another set-up or not at all. To run one, add a goTest or chainsaw suite with what it needs.", some(left))
+		p.leaveToUser("No suite runs the tests in %s, since the Makefile runs them with a different set-up, or not at all. To run them, add a goTest or chainsaw suite.", some(left))
 	}
 	if usual := path.Join(p.home, "test/e2e"); p.isProgram(usual) {
-		p.leaveToUser("%s is a program, and only you know what it needs. Add a suite whose command runs it.", usual)
+		p.leaveToUser("%s is a program, not a package of tests. Add a suite whose command runs it.", usual)
 	} else if len(p.Suites) == 0 && len(left) == 0 {
 		p.explainNoSuite()
 	}
@@ -138,14 +138,14 @@ func (p *project) addSuite(s *suite, t *target) {
 	p.Suites = append(p.Suites, s)
 	p.found("suite %s: %s", s.Name, some(s.dirs))
 	if s.Unavailable != "" {
-		p.leaveToUser("The suite %s is marked unavailable, since %s. %s, then remove the mark.",
-			s.Name, s.Unavailable, cmp.Or(s.remedy, "Let them take the cluster in KUBECONFIG as it is"))
+		p.leaveToUser("The suite %s is marked unavailable, since %s. %s, then remove the key unavailable.",
+			s.Name, s.Unavailable, cmp.Or(s.remedy, "Make the tests use the cluster in KUBECONFIG as it is"))
 		return
 	}
 	p.findPublicImages(s)
 	lacking := p.lackingSetUp(s, t)
 	if s.isDefault = (len(p.Suites) == 1 || t == p.mainTests()) && len(lacking) == 0; len(lacking) > 0 {
-		p.leaveToUser("The suite %s runs only when it is named, since %s also installs or builds %s. Add what its tests need of that, try e2e-runner run %s, and then list it in defaultSuites.",
+		p.leaveToUser("The suite %s runs only when it is named, since %s also installs or builds %s. Add whichever of those the tests need, try e2e-runner run %s, and then list the suite in defaultSuites.",
 			s.Name, t, some(lacking), s.Name)
 	}
 }
@@ -155,7 +155,7 @@ func (p *project) giveOperands(s *suite) {
 	const most = 4
 	operands := p.PublishedOperands()
 	if len(operands) > most {
-		p.leaveToUser("The controller is passed %d published images, which the nodes pull when they need them. To load one ahead, list it under a suite's images.", len(operands))
+		p.leaveToUser("The controller is given the names of %d published images, which the nodes pull when they need them. To load an image in advance, list it under a suite's images.", len(operands))
 		return
 	}
 	s.Images = add(s.Images, operands...)
@@ -224,9 +224,9 @@ func (p *project) lackingSetUp(s *suite, t *target) (lacking []string) {
 			lacking = append(lacking, strings.ReplaceAll(step, script.Unknown, "..."))
 		case p.has(step) && len(p.Suites) == 1 && !specialCluster.MatchString(p.read(step)):
 			p.KindConfig = step
-			p.found("cluster: %s, as %s has it", step, t)
+			p.found("cluster: %s, which %s uses", step, t)
 		case p.has(step):
-			p.leaveToUser("%s makes its cluster from %s, which has settings for one kind of machine. If the tests need it, name it as clusters.main.kindConfig.", t, step)
+			p.leaveToUser("%s makes its cluster from %s, which may have machine-specific settings. If the tests need that file, set clusters.main.kindConfig to it.", t, step)
 		}
 	}
 	for _, b := range t.builds() {
@@ -247,6 +247,6 @@ func (p *project) explainNoSuite() {
 	case len(dirs) == 0:
 		p.leaveToUser("No end-to-end tests were found, and the smoke suite cannot tell whether the operator does its job. Add a suite that runs tests of your own.")
 	default:
-		p.leaveToUser("%s has no Go or Chainsaw tests that use a cluster. Add a suite whose command runs what is there.", path.Join(p.home, dirs[0]))
+		p.leaveToUser("%s has no Go or Chainsaw tests that use a cluster. Add a suite whose command runs the tests there.", path.Join(p.home, dirs[0]))
 	}
 }

@@ -75,7 +75,7 @@ func TestGoTests(t *testing.T) {
 			changes: tests("").with(files{"Makefile": "e2e:\n\thelm install volcano volcano/volcano\n\tkubectl apply -f https://example.com/cert-manager.yaml -f https://example.com/monitoring.coreos.com_probes.yaml\n\tgo test ./test/e2e"}),
 			want:    keys{"defaultSuites": "[smoke]", e2e + ".components": "[operator, cert-manager, prometheus-crds]"}, decision: "also installs or builds volcano/volcano.",
 		},
-		"behind a program": {changes: tests("").with(files{"Makefile": "test-e2e:\n\tpython3 run.py"}), decision: "make test-e2e could not be followed"},
+		"behind a program": {changes: tests("").with(files{"Makefile": "test-e2e:\n\tpython3 run.py"}), decision: "No test command was found in make test-e2e"},
 		"in a module of their own": {
 			changes: files{"tests/go.mod": "module tests", "tests/e2e/a_test.go": goTests}, want: keys{e2e + ".goTest": "{dir: tests, packages: [./e2e/...]}"},
 		},

@@ -109,7 +109,7 @@ func readFrame(from io.Reader) (number uint32, data []byte, err error) {
 		return 0, nil, err
 	}
 	if header.Length > 1<<16 {
-		return 0, nil, errors.New("its output is no frame")
+		return 0, nil, errors.New("its output is malformed")
 	}
 	data = make([]byte, header.Length)
 	_, err = io.ReadFull(from, data)

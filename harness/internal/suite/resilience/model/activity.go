@@ -82,7 +82,7 @@ func FindHotLoop(run *Run, ignore Patterns, now time.Time, window time.Duration)
 	var found []Finding
 	for _, key := range slices.Sorted(maps.Keys(counters)) {
 		if t := counters[key]; t.writes >= loopWrites && len(t.parts) >= loopParts-1 {
-			found = append(found, Finding{Assertion: HotLoop, Text: fmt.Sprintf("%d writes in %s get nothing further, such as %s", t.writes, window, t.last.In(run.Namespace))})
+			found = append(found, Finding{Assertion: HotLoop, Text: fmt.Sprintf("%d writes in %s make no progress, such as %s", t.writes, window, t.last.In(run.Namespace))})
 		}
 	}
 	return found

@@ -62,9 +62,9 @@ func (m *Model) Compare(run *Run, stage Stage, objects []Object) []Finding {
 		case got.count < want.count:
 			add(Missing, "%s is missing: there are %d, not %d", key, got.count, want.count)
 		case want.count == 0:
-			add(Doubled, "%s is there, and no undisturbed run ends with it", key)
+			add(Doubled, "%s exists, but does not after an undisturbed run", key)
 		case got.count > want.count:
-			add(Doubled, "%s is doubled: there are %d, not %d", key, got.count, want.count)
+			add(Doubled, "%s is duplicated: there are %d, not %d", key, got.count, want.count)
 		default:
 			fields = append(fields, want.differences(key, got)...)
 		}

@@ -126,8 +126,8 @@ func TestCompare(t *testing.T) {
 		"an ignored field":             {change: set(queue, "status.phase", "Starting"), ignore: []string{"Queue/q* status"}},
 		"a random value never written": {change: set(queue, "status.token", ""), want: "stuck-status: Queue q: status.token is <unset>, not set"},
 		"an owner that is lost":        {change: set(secret, "metadata.ownerReferences[Queue q]", ""), want: "changed: Secret q-key-*: metadata.ownerReferences[Queue q] is <unset>, not set"},
-		"a second generated name":      {change: again(job), want: "doubled: Job q-* is doubled: there are 2, not 1"},
-		"a second random name":         {change: again(secret), want: "doubled: Secret q-key-* is doubled: there are 2, not 1"},
+		"a second generated name":      {change: again(job), want: "doubled: Job q-* is duplicated: there are 2, not 1"},
+		"a second random name":         {change: again(secret), want: "doubled: Secret q-key-* is duplicated: there are 2, not 1"},
 		"an ignored child":             {change: again(job), ignore: []string{"Job"}},
 		"a status that names the child before": {
 			change: func(_ *Run, o []Object) []Object { o[job].Name = "q-other"; return o },

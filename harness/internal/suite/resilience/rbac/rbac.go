@@ -67,7 +67,7 @@ func Watch(ctx context.Context, c *kube.Client, accounts []types.NamespacedName,
 	u := &Usage{client: c, roles: map[permission]sets.Set[string]{}}
 	err := u.readRoles(ctx, accounts)
 	if err == nil && len(u.roles) > mostPermissions {
-		err = fmt.Errorf("the roles grant %d permissions, and at most %d are followed", len(u.roles), mostPermissions)
+		err = fmt.Errorf("the roles grant %d permissions, and at most %d can be tracked", len(u.roles), mostPermissions)
 	}
 	if err == nil {
 		err = Stop(ctx, c, label)

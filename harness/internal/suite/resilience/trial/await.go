@@ -122,7 +122,7 @@ func (t *trial) await(ctx context.Context, check func(view) []model.Finding) ([]
 			allIdle, controllerIdle = min(idle, time.Since(t.batch.progressedAt)), min(idle, time.Since(t.batch.workedAt))
 		})
 		if ranAway {
-			return []model.Finding{{Assertion: model.HotLoop, Text: fmt.Sprintf("the controller makes over %d objects, and goes on", mostCreates)}}, nil
+			return []model.Finding{{Assertion: model.HotLoop, Text: fmt.Sprintf("the controller has created over %d objects, and keeps creating more", mostCreates)}}, nil
 		}
 		overdue := time.Since(began) > l.Limit+settle
 		if controllerIdle < settle && !overdue {

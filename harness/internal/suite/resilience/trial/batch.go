@@ -101,7 +101,7 @@ func (l *Lab) runNarrowing(ctx context.Context, jobs []*job) (crashed bool, err 
 		}
 	}
 	if !crashed {
-		finding.Text += " (no single case does that again)"
+		finding.Text += " (no single case reproduces this)"
 		jobs[0].subject.crashes = append(jobs[0].subject.crashes, finding)
 	}
 	return true, nil

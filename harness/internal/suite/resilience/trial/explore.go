@@ -122,7 +122,7 @@ func (l *Lab) round(ctx context.Context, jobs []*job) error {
 		}
 	}
 	if crowded {
-		l.makeRoom(ctx, "pods have found no node")
+		l.makeRoom(ctx, "some pods were unschedulable")
 	} else if lagged {
 		l.makeRoom(ctx, "the controller has not kept up")
 	}
@@ -189,10 +189,10 @@ func (s *subject) ownResult(anyLearned bool) Result {
 	case passive && anyLearned:
 		own.State, own.Findings, own.Note = report.SpecSkipped, nil, "not tested: "+noWrites
 	case s.skipsAll(Faults...):
-		own.State, own.Findings = report.SpecFailed, append(own.Findings, model.Finding{Assertion: model.Untested, Text: "none of its faults has fired"})
+		own.State, own.Findings = report.SpecFailed, append(own.Findings, model.Finding{Assertion: model.Untested, Text: "no fault could be injected for this sample"})
 	// The other faults fire whatever the controller writes.
 	case s.skipsAll(Refuse, Kill):
-		own.State, own.Findings = report.SpecFailed, append(own.Findings, model.Finding{Assertion: model.Untested, Text: "none of the writes that were to be disturbed has come again"})
+		own.State, own.Findings = report.SpecFailed, append(own.Findings, model.Finding{Assertion: model.Untested, Text: "the controller repeated none of the writes that the suite planned to disturb"})
 	}
 	return own
 }

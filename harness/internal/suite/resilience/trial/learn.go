@@ -47,7 +47,7 @@ func (l *Lab) learn(ctx context.Context, subjects []*subject) error {
 	runs := map[*subject][]*job{}
 	var later []*job
 	for _, s := range subjects {
-		progress.Note(ctx, "learning %s", s.Name)
+		progress.Note(ctx, "learning how the controller handles %s", s.Name)
 		*s = subject{Sample: s.Sample, settle: s.settle, relearned: s.relearned, crashes: s.crashes}
 		first := &job{Case: Case{Fault: None}, subject: s}
 		if err := l.runAll(ctx, []*job{first}); err != nil {
@@ -69,7 +69,7 @@ func (l *Lab) learn(ctx context.Context, subjects []*subject) error {
 		if later = slices.DeleteFunc(later, func(j *job) bool { return !l.wasCrowded(j) }); len(later) == 0 {
 			break
 		}
-		l.makeRoom(ctx, "pods have found no node")
+		l.makeRoom(ctx, "some pods were unschedulable")
 	}
 	var again []*subject
 	for _, s := range subjects {
@@ -148,7 +148,7 @@ func (l *Lab) conclude(s *subject, jobs []*job) (unsettled []string) {
 	plan(Case{Fault: Touch}, false)
 	s.own.Note = fmt.Sprintf("%d undisturbed runs agree on %s.", len(runs), report.Plural(len(points), "distinct write"))
 	if s.finished {
-		s.own.Note += " It finishes, so a deleted child need not come back."
+		s.own.Note += " The sample runs to completion, so a deleted child need not be recreated."
 	}
 	if s.shared != "" {
 		s.own.Note += " Its cases run one at a time, since each writes " + s.shared + "."
@@ -182,5 +182,5 @@ func (l *Lab) wasCrowded(j *job) bool {
 
 func (l *Lab) makeRoom(ctx context.Context, why string) {
 	l.Parallel = max(l.Parallel/4, 1)
-	progress.Note(ctx, "%s; going on with %d at a time", why, l.Parallel)
+	progress.Note(ctx, "%s; continuing with %d cases at a time", why, l.Parallel)
 }

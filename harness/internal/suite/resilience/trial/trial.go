@@ -253,7 +253,7 @@ func (t *trial) deleteChild(ctx context.Context) ([]model.Finding, error) {
 	findings, err := t.await(ctx, func(now view) []model.Finding {
 		left := now.find(victim.GetUID())
 		if left != nil && left.GetDeletionTimestamp() == nil {
-			return []model.Finding{{Assertion: model.Untested, Text: t.Object + " is not seen to be deleted"}}
+			return []model.Finding{{Assertion: model.Untested, Text: t.Object + " was never seen to be deleted"}}
 		}
 		if inUse = left != nil && slices.ContainsFunc(left.GetFinalizers(), isProtection); inUse || left == nil && t.subject.finished {
 			return nil

@@ -47,7 +47,7 @@ func Open(ctx context.Context, dir string) (*Repository, error) {
 	output, err := r.git.Line(ctx, "rev-parse", "--show-object-format", "--show-prefix", "--path-format=absolute", "--git-common-dir")
 	if git.ExitCode(err) != 0 {
 		return nil, fault.Usage("git finds no repository in %s", dir).WithEvidence(fault.Explain(err).Evidence).
-			WithFix("Run this in a clone, or name one with --source.")
+			WithFix("Run the command in a git clone, or pass the clone's folder with --source.")
 	}
 	if err != nil {
 		return nil, err

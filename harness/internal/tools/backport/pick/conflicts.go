@@ -44,17 +44,17 @@ func (c Conflict) Explanation() string {
 	cause := strings.TrimSpace(git.Short(c.Cause) + " " + c.causeSubject)
 	switch c.Kind {
 	case Content:
-		return "both change the same lines"
+		return "the pick and the branch change the same lines"
 	case Binary:
-		return "both change it, and git cannot merge it"
+		return "the pick and the branch both change it, and git cannot merge it"
 	case AddedByBoth:
-		return "both add it"
+		return "the pick and the branch both add it"
 	case DeletedByPick:
 		return "the pick deletes it, and the branch's copy differs"
 	case DeletedOnBranch:
-		return "the branch lost it in " + cause
+		return "the branch deleted it in " + cause
 	case NeverOnBranch:
-		return "it came with " + cause
+		return "it was added by " + cause
 	case Moved:
 		return "the branch has this code in " + c.BranchPath + ", from where it moved in " + cause
 	case NotOnBranch:

@@ -78,7 +78,7 @@ func (h *history) laterChanges(ctx context.Context, q question, c candidate) (st
 	case len(t.lost) > 0:
 		return standing{undone: true, revert: t.lastCause(), lost: slices.Collect(maps.Keys(t.lost)), warning: fmt.Sprintf("%s was on the branch%s, but part of it was reverted in %s", pick, as, describe(t.lost))}, nil
 	case len(t.rewritten) > 0:
-		return standing{warning: fmt.Sprintf("%s is on the branch%s, but its lines were rewritten in %s: check that it still stands", pick, as, describe(t.rewritten))}, nil
+		return standing{warning: fmt.Sprintf("%s is on the branch%s, but its lines were rewritten in %s: check that the change still has its effect", pick, as, describe(t.rewritten))}, nil
 	}
 	return standing{}, nil
 }

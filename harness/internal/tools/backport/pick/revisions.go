@@ -38,7 +38,7 @@ func (p *Picker) Commits(ctx context.Context, revisions []string) ([]git.Commit,
 }
 
 func tooMany(revision string) error {
-	return fault.Usage("%s makes more than %d commits to pick", revision, mostCommits).WithFix("Check its ends, or pick it in parts.")
+	return fault.Usage("%s makes more than %d commits to pick", revision, mostCommits).WithFix("Check both ends of the range, or pick it in parts.")
 }
 
 func (p *Picker) commitsOf(ctx context.Context, revision string) ([]git.Commit, error) {
@@ -74,7 +74,7 @@ func (p *Picker) commitsOf(ctx context.Context, revision string) ([]git.Commit, 
 // commitsBetween follows first parents, so that a merged pull request is one commit.
 func (p *Picker) commitsBetween(ctx context.Context, revision, from, to string) (_ []git.Commit, err error) {
 	if strings.HasPrefix(to, ".") {
-		return nil, fault.Usage("%s has commits of two sides, in no order to pick them in", revision).WithFix("Write the range with two dots.")
+		return nil, fault.Usage("%s is a three-dot range, whose commits have no order to pick them in", revision).WithFix("Write the range with two dots.")
 	}
 	if from, err = p.resolve(ctx, from); err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (p *Picker) commitsBetween(ctx context.Context, revision, from, to string) 
 	// A merge that only brought a topic branch up to date holds what the range leaves out.
 	commits = slices.DeleteFunc(commits, func(c git.Commit) bool { return len(c.Parents) == 2 && !slices.Contains(inRange, c.Parents[1]) })
 	if len(commits) == 0 {
-		return nil, fault.Usage("the range %s has no commits", revision).WithFix("Put the older end first.")
+		return nil, fault.Usage("the range %s has no commits", revision).WithFix("Put the older commit first, as in OLD..NEW.")
 	}
 	return commits, nil
 }
@@ -145,5 +145,5 @@ func (p *Picker) original(ctx context.Context, number string, found []git.Commit
 	for _, commit := range found {
 		fmt.Fprintln(&list, git.Short(commit.ID), commit.Subject())
 	}
-	return nil, fault.Usage("%d different commits name pull request #%s", len(found), number).WithEvidence(list.String()).WithFix("Name them by ID.")
+	return nil, fault.Usage("%d different commits name pull request #%s", len(found), number).WithEvidence(list.String()).WithFix("Give the commits by their hashes.")
 }

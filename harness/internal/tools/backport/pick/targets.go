@@ -85,7 +85,7 @@ func (p *Picker) againstUpstream(ctx context.Context, local Target, upstream git
 	switch ahead, behind, remote := counts[0], counts[1], upstream.Remote+"/"+upstream.Name; {
 	case ahead == "0":
 		local.Commit = upstream.Commit
-		local.Warning = fmt.Sprintf("the local %s is behind %s, so %[2]s was used; for the local one, name heads/%[1]s", local.Name, remote)
+		local.Warning = fmt.Sprintf("the local %s is behind %s, so %[2]s was used; for the local branch, write heads/%[1]s", local.Name, remote)
 	case behind == "0":
 		local.Warning = fmt.Sprintf("the local %s was used, which is %s ahead of %s", local.Name, ahead, remote)
 	default:
@@ -118,7 +118,7 @@ func (p *Picker) RefuseBranches(revisions []string, othersBefore bool, targets [
 		alike := digits.MatchString(revision) && slices.ContainsFunc(targets, func(t Target) bool { return stem(t.Name) == stem(revision) })
 		isBranch := slices.ContainsFunc(p.branches, func(b git.Branch) bool { return b.Name == revision || b.Remote+"/"+b.Name == revision })
 		if isBranch && (alike || othersBefore) {
-			return fault.Usage("%s is a branch, and follows --onto: is it to be picked onto, or picked?", revision).
+			return fault.Usage("the branch %s comes after --onto, so it could be a second target or a commit to pick", revision).
 				WithFix("To pick onto it too, write --onto %s. To pick its last commit, put it before --onto.", shellWord(targets[len(targets)-1].Name+","+revision))
 		}
 	}
@@ -202,7 +202,7 @@ func (p *Picker) chooseRemote(ctx context.Context, branches []git.Branch) (git.B
 		return branches[i], nil
 	}
 	return first, fault.Usage("%s differs between the remotes %s and %s", first.Name, first.Remote, branches[other].Remote).
-		WithFix("Name one, as in %s/%s, or set checkout.defaultRemote.", branches[other].Remote, first.Name)
+		WithFix("Name the remote, as in %s/%s, or set checkout.defaultRemote.", branches[other].Remote, first.Name)
 }
 
 // staleness describes a target that lacks commits of a remote's branch of the same name.
