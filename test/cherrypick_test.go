@@ -1,6 +1,9 @@
 package test
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -80,6 +83,29 @@ func TestCherryPickWithoutAnEngine(t *testing.T) {
 	// Without an engine, prune still removes files. These are the user's.
 	u.run(t, 3, "prune", "--all")
 	u.run(t, 0, "cherry-pick", "--resolved", left.dir, "--check-only").says("resolved by hand")
+}
+
+func TestARunOfACherryPickIsNotShownAsItsVerdict(t *testing.T) {
+	t.Parallel()
+	// A run gets as far as its teardown on an engine that only tells its version.
+	engine := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/version") {
+			_, _ = io.WriteString(w, `{"Os": "linux", "Arch": "amd64"}`)
+		} else if !strings.HasSuffix(r.URL.Path, "/_ping") {
+			http.Error(w, "out of order", http.StatusInternalServerError)
+		}
+	}))
+	defer engine.Close()
+	c := newExample(t)
+	c.git(t, "branch", "release-1")
+	c.change(t, "Greet warmly", controllerFile, "Hello from", "Warm greetings from")
+	u := c.with("DOCKER_HOST=tcp://"+engine.Listener.Addr().String(), "E2E_CACHE_DIR="+t.TempDir())
+
+	u.run(t, 3, "run").says("\nverdict: ERROR")
+	pick := u.run(t, 3, "cherry-pick", "main", "--onto=release-1")
+	equal(t, "lines that read as a verdict", strings.Count(pick.output(), "verdict:"), 0)
+	equal(t, "paths of the run's report", strings.Count(pick.output(), "\nreport: "), 1)
+	pick.says("release-1: result of the run with the pick: ERROR")
 }
 
 // leaveConflict returns the folder in which a pick has stopped.

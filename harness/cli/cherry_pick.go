@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/app"
+	"github.com/trainyard-ci/trainyard/harness/internal/display"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 	"github.com/trainyard-ci/trainyard/harness/internal/source"
@@ -153,7 +154,7 @@ func (f *cherryPickFlags) resolve(a *console, cmd *cobra.Command, revisions []st
 			if run.Source, run.Artifacts = code, artifacts; repeat > 1 {
 				run.Repeat, run.Retries = max(run.Repeat, repeat), 0
 			}
-			outcome := app.Run(ctx, run, a.display)
+			outcome := app.Run(ctx, run, display.WithoutVerdict{Display: a.display})
 			a.display.Outcome(outcome)
 			return backport.Run{Report: outcome.Report, Blame: outcome.Blame}
 		}

@@ -20,9 +20,17 @@ const notRunRanges = 20
 
 // Decided shows the results and the verdict, so that nobody need wait for the teardown.
 func (d *Display) Decided(outcome run.Outcome) {
+	WithoutVerdict{d}.Decided(outcome)
+	d.Line("verdict: %s", outcome.Report.Verdict())
+}
+
+// WithoutVerdict is a Display for a run that is only one step towards a command's verdict.
+type WithoutVerdict struct{ *Display }
+
+// Decided shows the results alone.
+func (d WithoutVerdict) Decided(outcome run.Outcome) {
 	d.results(outcome)
 	d.reportPath(outcome)
-	d.Line("verdict: %s", outcome.Report.Verdict())
 	d.decided = &outcome
 }
 

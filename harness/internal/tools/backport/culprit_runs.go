@@ -17,7 +17,7 @@ func (v *validation) nameCulprit(ctx context.Context, result *Result, picked, ba
 	run := func(commit, what string, repeat int) (Run, error) {
 		runs++
 		progress.Note(ctx, "%s: looking for the pick at fault; run %d has %s", result.Branch, runs, what)
-		return v.runOn(ctx, commit, filepath.Join(result.Artifacts, fmt.Sprint("bisect-", runs)), repeat)
+		return v.runOn(ctx, result.Branch, "with "+what, commit, filepath.Join(result.Artifacts, fmt.Sprint("bisect-", runs)), repeat)
 	}
 	b := &bisection{picks: len(result.steps), baseline: baseline}
 	b.upTo = func(n, repeat int) (Run, error) {

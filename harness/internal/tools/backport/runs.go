@@ -29,12 +29,12 @@ func (v *validation) test(ctx context.Context, result *Result, artifacts string)
 	}
 	var picked, baseline Run
 	progress.Note(ctx, "%s: testing with the pick", result.Branch)
-	if picked, err = v.runOn(ctx, result.after(len(result.steps)), filepath.Join(artifacts, "picked"), 1); err != nil {
+	if picked, err = v.runOn(ctx, result.Branch, "with the pick", result.after(len(result.steps)), filepath.Join(artifacts, "picked"), 1); err != nil {
 		return err
 	}
 	if picked.needsBaseline() {
 		progress.Note(ctx, "%s: testing without the pick", result.Branch)
-		if baseline, err = v.runOn(ctx, result.Base, filepath.Join(artifacts, "baseline"), 1); err != nil {
+		if baseline, err = v.runOn(ctx, result.Branch, "without the pick", result.Base, filepath.Join(artifacts, "baseline"), 1); err != nil {
 			return err
 		}
 	}
@@ -53,12 +53,14 @@ func (r *Result) after(n int) string {
 	return r.steps[n-1].ID
 }
 
-func (v *validation) runOn(ctx context.Context, commit, artifacts string, repeat int) (Run, error) {
+// runOn tests a commit. The branch and which, such as "with the pick", name the run in its result.
+func (v *validation) runOn(ctx context.Context, branch, which, commit, artifacts string, repeat int) (Run, error) {
 	tree, err := v.scratch.Checkout(ctx, commit)
 	if err != nil {
 		return Run{}, err
 	}
 	run := v.Test(ctx, v.sourceIn(tree), artifacts, repeat)
+	progress.Note(ctx, "%s: result of the run %s: %s", branch, which, run.Report.Verdict())
 	return run, ctx.Err()
 }
 
