@@ -175,7 +175,7 @@ func (b *bench) forget(ctx context.Context, ref string) error {
 // diskUsed returns the bytes that containerd takes in all nodes, and the store once.
 func (b *bench) diskUsed(ctx context.Context) (total float64, err error) {
 	for i, node := range b.cluster.Nodes {
-		script := "du --summarize --one-file-system --block-size 1 /var/lib/containerd"
+		script := "du --summarize --one-file-system --exclude trainyard-store --block-size 1 /var/lib/containerd"
 		if i == 0 {
 			script += " " + unpacked.Dir + "/layers"
 		}

@@ -20,7 +20,7 @@ import (
 
 // nodeScript prints a node's number of images, and the kilobytes of containerd, of the rest of /var, and of the store.
 // The 0 is for a node that has no store.
-const nodeScript = `crictl images --quiet | wc -l; du -skx /var/lib/containerd /var ` + unpacked.Dir + ` 2>/dev/null | cut -f1; echo 0`
+const nodeScript = `crictl images --quiet | wc -l; du -skx --exclude=trainyard-store /var/lib/containerd /var ` + unpacked.Dir + ` 2>/dev/null | cut -f1; echo 0`
 
 // measure prints a row of the table. Nodes are counted for the cluster and its siblings, if one is named.
 func (s *soak) measure(ctx context.Context, name, cluster string, took time.Duration) (sample, error) {

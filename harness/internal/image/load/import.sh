@@ -27,14 +27,31 @@ flock --shared 8
 flock --shared 9
 trap unmark EXIT
 
+# For a pod with a user namespace, containerd maps owners on the folder that holds the image's
+# snapshots, and on the mounts in it. So links must stay in that folder. They lead to a second mount
+# of the store, in an empty snapshot: containerd would clean up anything else. That snapshot is also
+# the parent of each bottom layer, since for a lone layer containerd maps only the layer's own folder.
+make_anchor() {
+  local folder dropins=/etc/systemd/system/containerd.service.d
+  folder=$(prepare "trainyard-link-$$")
+  folder=${folder%/fs}
+  anchor=${folder##*/}
+  ctr snapshots commit "trainyard-store-$anchor" "trainyard-link-$$"
+  mkdir -p "$folder/trainyard-store" "$dropins"
+  local mount="test -e $folder/trainyard-store/lock || mount --bind $store $folder/trainyard-store"
+  printf '[Service]\nExecStartPre=-/bin/sh -c "%s"\n' "$mount" >"$dropins/trainyard-store-$anchor.conf"
+  sh -c "$mount"
+}
+
 echo begin >&8
+anchor=$(anchor)
+[[ -n $anchor ]] || make_anchor </dev/null
 for link in "$@"; do
-  if ! is_whole "$store/layers/${link%:*}"; then
-    echo "layer ${link%:*} has left the store" >&2
-    exit 1
-  fi
-  echo "marked ${link%:*}" >&8
-  link_layer "${link%:*}" "${link#*:}" </dev/null
+  chain=${link%:*} parent=sha256:${link#*:}
+  [[ $parent != sha256: ]] || parent=trainyard-store-$anchor
+  is_whole "$store/layers/$chain" || { echo "layer $chain has left the store" >&2 && exit 1; }
+  echo "marked $chain" >&8
+  link_layer "../$anchor/trainyard-store" "$chain" "$parent" </dev/null
 done
 echo end >&8
 exec 9<&-

@@ -184,6 +184,7 @@ func TestACorruptLayerNeverEntersTheStore(t *testing.T) {
 // The load's own script is run with a ctr that kills it, before or after the commit.
 func TestAKillWhileLinkingLeavesNoEmptyLayer(t *testing.T) {
 	s := newFixture(t).linking()
+	s.load(s.image(unique("first"))) // A node's first link has steps of its own.
 	for _, step := range []string{"prepare", "commit"} {
 		layer := unique("data")
 		img := s.image(layer).Named("docker.io/library/killed:" + step)

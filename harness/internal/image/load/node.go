@@ -32,7 +32,7 @@ func (c *change) add(verb string, args ...string) { *c = append(*c, verb, string
 func (c *change) collect() { c.add("collect", "trainyard-"+rand.Text()) }
 
 func (n *node) stream(ctx context.Context, stdin io.Reader, script string, args ...string) ([]byte, error) {
-	return n.engine.Exec(ctx, n.Name, stdin, append([]string{"bash", "-c", prelude + unpacked.Shell + script, "load"}, args...)...)
+	return n.engine.Exec(ctx, n.Name, stdin, append([]string{"bash", "-c", prelude + script, "load"}, args...)...)
 }
 
 // run runs a script that should take a moment.

@@ -41,6 +41,7 @@ func TestImagesSurviveANodeRestartAndATrim(t *testing.T) {
 	}
 	s.wantSent(s.load(img), -1, -1)
 	s.wantFiles("docker.io/library/survivor:latest", "id", "survivor=yes")
+	worker.wantOwners("docker.io/library/survivor:latest", "/id=0:0")
 	if got := s.runPod("survivor", "survivor"); got != img.ID() {
 		t.Errorf("the pod runs %s, want %s", got, img.ID())
 	}

@@ -1,22 +1,22 @@
 package load
 
-import _ "embed"
+import (
+	_ "embed"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/image/unpacked"
+)
 
 // The scripts that run in a node. Each exec costs tens of milliseconds, so one script does several
 // things. Names reach them only as arguments.
 
-const prelude = `set -eo pipefail
-export CONTAINERD_NAMESPACE=k8s.io
-snapshotter=$(sed -En "s/^\s*snapshotter\s*=\s*[\"']([^\"']+)[\"'].*/\1/p" /etc/containerd/config.toml)
-snapshotter=${snapshotter%%$'\n'*}
-export CONTAINERD_SNAPSHOTTER=${snapshotter:-overlayfs}
+var prelude = unpacked.Shell + `snapshotter=$(setting '\s*snapshotter')
+export CONTAINERD_NAMESPACE=k8s.io CONTAINERD_SNAPSHOTTER=${snapshotter:-overlayfs}
 `
 
-// stateScript prints what parseState reads. Trimming would miss links under another root of containerd's.
+// stateScript prints what parseState reads.
 const stateScript = `
 stat --file-system --format '%a %S' /var/lib/containerd
-root=$(sed -En "s/^root\s*=\s*[\"']([^\"']+)[\"'].*/\1/p" /etc/containerd/config.toml)
-if [[ -e $store/lock && $CONTAINERD_SNAPSHOTTER == overlayfs && ${root:-/var/lib/containerd} == /var/lib/containerd ]]; then
+if [[ -e $store/lock ]] && can_link; then
   echo store mounted
   list_layers
 fi

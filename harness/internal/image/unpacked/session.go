@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	prelude = "set -eo pipefail\nexport CONTAINERD_SNAPSHOTTER=overlayfs\n"
+	prelude = "export CONTAINERD_SNAPSHOTTER=overlayfs\n"
 	// placeholderType is what the stream processor in session.sh accepts.
 	placeholderType types.MediaType = "application/vnd.oci.image.layer.trainyard.placeholder"
 )

@@ -7,6 +7,7 @@
 #   layers/CHAIN/synced     there once its files are known to be on the disk
 #   locks/                  held while a layer is being unpacked
 #   sessions/               a folder for each session
+set -eo pipefail
 store=/kind/layers
 export snapshots=io.containerd.snapshotter.v1.overlayfs/snapshots
 read -r boot </proc/sys/kernel/random/boot_id
@@ -22,6 +23,23 @@ list_layers() {
   done
 }
 
+setting() { sed -En "s/^$1\s*=\s*[\"']([^\"']+)[\"'].*/\1/p;T;q" /etc/containerd/config.toml; }
+
+# can_link tells if this node, or a node of this image, may link. Trimming would miss links under
+# another root. Kubernetes 1.33 turns user namespaces on, and these versions of containerd leave the
+# store's mount out when they map owners for one.
+can_link() {
+  local unmapped=' v?2\.(0\.([7-9]|[1-9][0-9])|1\.([5-9]|[1-9][0-9])|2\.)'
+  [[ $(setting '\s*snapshotter') =~ ^(overlayfs)?$ && $(setting root)$(setting '\s*root_path') =~ ^(/var/lib/containerd)?$ ]] &&
+    [[ -n $(anchor) || $(</kind/version) < v1.33 || ! $(containerd --version) =~ $unmapped ]]
+}
+
+# anchor prints the number of the snapshot that has the store mounted in it, if there is one. See import.sh.
+anchor() {
+  local lock
+  for lock in /var/lib/containerd/"$snapshots"/*/trainyard-store/lock; do basename "${lock%/*/*}" && return; done
+}
+
 # containerd 2 discards layers, and accepts absent ones, only with --local; early versions have neither flag.
 import_archive() {
   local flag flags=() help
@@ -33,16 +51,21 @@ import_archive() {
   GOMAXPROCS=1 GOGC=400 ctr images import "${flags[@]}" - >/dev/null
 }
 
-# link_layer CHAIN [PARENT] makes a snapshot whose folder is a link to the store's. The link comes
-# before the commit, so no snapshot ever has a layer's name and lacks its files.
+# prepare KEY [PARENT] makes a snapshot, and prints the folder for its files.
+prepare() {
+  local pattern='("Source": "|upperdir=)(/[^"]+/fs)"'
+  [[ $(ctr snapshots prepare --mounts "$@") =~ $pattern ]] && echo "${BASH_REMATCH[2]}"
+}
+
+# link_layer STORE CHAIN [PARENT] makes a snapshot whose folder is a link into the store. The link
+# comes before the commit, so no snapshot ever has a layer's name and lacks its files.
 link_layer() {
-  local key=trainyard-link-$1-$$ mounts folder='("Source": "|upperdir=)(/[^"]+/fs)"'
-  mounts=$(ctr snapshots prepare --mounts "$key" ${2:+"sha256:$2"})
-  [[ $mounts =~ $folder ]]
-  rmdir "${BASH_REMATCH[2]}"
-  ln -sT "$store/layers/$1/fs" "${BASH_REMATCH[2]}"
-  if ! ctr snapshots commit "sha256:$1" "$key"; then
+  local key=trainyard-link-$2-$$ folder
+  folder=$(prepare "$key" ${3:+"$3"})
+  rmdir "$folder"
+  ln -sT "$1/layers/$2/fs" "$folder"
+  if ! ctr snapshots commit "sha256:$2" "$key"; then
     ctr snapshots rm "$key"
-    ctr snapshots info "sha256:$1" >/dev/null # Another load may have been first.
+    ctr snapshots info "sha256:$2" >/dev/null # Another load may have been first.
   fi
 }

@@ -16,9 +16,9 @@ if is_whole "$store/layers/$chain"; then exec cat >/dev/null; fi
 
 parent='' below=()
 for lower in "${@:1:$#-1}"; do
-  [[ -e /run/has-$lower ]] || link_layer "$lower" "$parent"
+  [[ -e /run/has-$lower ]] || link_layer "$store" "$lower" "$parent"
   : >"/run/has-$lower"
-  parent=$lower below+=("$store/layers/$lower/size")
+  parent=sha256:$lower below+=("$store/layers/$lower/size")
 done
 
 if [[ -n $spooled ]]; then ln -sfT "$work/spool/$spooled" /run/layer; else ln -sfT "/proc/$$/fd/0" /run/layer; fi
