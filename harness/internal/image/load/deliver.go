@@ -38,6 +38,9 @@ func (l *Loader) deliverSomehow(ctx context.Context, b batch, states []*state) (
 		case isMissingContent(err) && !looked:
 			// A layer that we had counted on has just been collected or trimmed.
 			looked = true
+		case saidAny(err, "was changed in the store") && !looked && l.options.Store.DropChanged(ctx, l.nodes[0].Image) == nil:
+			looked = true
+			progress.Note(ctx, "unpacking layers again, since their files in volume %s were changed", unpacked.VolumeName)
 		case b.otherwise != nil && b.otherwise(ctx, err):
 			b.ordered = false
 		case !streaming && (errors.As(err, new(storeError)) || strings.Contains(result.Loader, byLink)):
@@ -151,28 +154,25 @@ func (n *node) forget(ctx context.Context, before *state, images []*image) {
 
 // importFailed explains what ctr said.
 func (n *node) importFailed(ctx context.Context, err error) error {
-	said := fault.Explain(err).Evidence
 	switch {
 	case isFull(err):
 		return fault.Machine("the disk of node %s is full: %w", n.Name, err).WithFix("Free some of the engine's disk.")
-	case containsAny(said, "wrong diff id", "gzip: invalid", "flate: corrupt", "invalid tar header"):
+	case saidAny(err, "wrong diff id", "gzip: invalid", "flate: corrupt", "invalid tar header"):
 		return fault.Usage("node %s found a layer to be corrupt: %w", n.Name, err).WithFix("Build, save or download the image again.")
 	default:
 		return n.failed(ctx, "import into", err)
 	}
 }
 
-func isFull(err error) bool {
-	return containsAny(fault.Explain(err).Evidence, "no space left on device", "No space left on device")
+// saidAny tells if the output of a failed program has one of the phrases.
+func saidAny(err error, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(fault.Explain(err).Evidence, phrase) })
 }
 
-func containsAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
-}
+func isFull(err error) bool { return saidAny(err, "no space left on device", "No space left on device") }
 
 func isMissingContent(err error) bool {
-	said := fault.Explain(err).Evidence
-	return strings.Contains(said, "has left the store") ||
-		strings.Contains(said, "failed to extract layer") && strings.Contains(said, "not found") ||
-		strings.Contains(said, "parent snapshot") && strings.Contains(said, "does not exist")
+	return saidAny(err, "has left the store") ||
+		saidAny(err, "failed to extract layer") && saidAny(err, "not found") ||
+		saidAny(err, "parent snapshot") && saidAny(err, "does not exist")
 }

@@ -50,6 +50,7 @@ for link in "$@"; do
   chain=${link%:*} parent=sha256:${link#*:}
   [[ $parent != sha256: ]] || parent=trainyard-store-$anchor
   is_whole "$store/layers/$chain" || { echo "layer $chain has left the store" >&2 && exit 1; }
+  ! is_changed "$store/layers/$chain" || { echo "layer $chain was changed in the store" >&2 && exit 1; }
   echo "marked $chain" >&8
   link_layer "../$anchor/trainyard-store" "$chain" "$parent" </dev/null
 done

@@ -97,3 +97,24 @@ func TestLayersAreReadFromDockerWithoutASave(t *testing.T) {
 		t.Errorf("(-streamed +linked):\n%s", diff)
 	}
 }
+
+func TestALayerThatANodeHasChangedIsUnpackedAgain(t *testing.T) {
+	s := newFixture(t).linking()
+	for name, change := range map[string]string{
+		"content": "touch -r file /tmp/time; echo evil >file; touch -r /tmp/time file",
+		"mode":    "chmod 777 file",
+		"removal": "rm file",
+	} {
+		layer := files("file", "good", "unique", strings.Repeat(rand.Text(), 4))
+		img := s.image(layer).Named("docker.io/library/changed:" + name)
+		s.only(0).load(img)
+		want := s.only(0).tree(img.Names[0])
+		s.sh(s.nodes[0], `unshare --mount bash -ec 'mount -o remount,bind,rw "$0"; cd "$0/layers/$1/fs"; eval "$2"' "$@"`, unpacked.Dir, archivetest.Digest(layer).Hex, change)
+
+		worker, said := s.only(1), new(notes)
+		worker.wantLinked(s.ok(worker.loader(Options{}).Load(said.in(t.Context()), s.stored(img))))
+		if diff := cmp.Diff(want, worker.tree(img.Names[0])); diff != "" || !strings.Contains(said.String(), "changed") {
+			t.Errorf("after a change of %s, the load said %q (-want +got):\n%s", name, said, diff)
+		}
+	}
+}

@@ -88,7 +88,7 @@ func (l *Loader) inspect(ctx context.Context) ([]*state, error) {
 	states := make([]*state, len(l.nodes))
 	err := l.eachNode(ctx, func(ctx context.Context, i int, n *node) (err error) {
 		if states[i], err = n.apply(ctx, nil); err == nil && states[i].broken {
-			return fault.Machine("node %s has images whose layers are gone: volume %s was removed, or the machine lost power as it was written", n.Name, unpacked.VolumeName).
+			return fault.Machine("node %s has images whose layers are gone: volume %s was removed or changed, or the machine lost power as it was written", n.Name, unpacked.VolumeName).
 				WithFix("Delete the cluster with e2e-runner down, and create it again.")
 		}
 		return err

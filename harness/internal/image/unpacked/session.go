@@ -73,6 +73,22 @@ func (s *Store) List(ctx context.Context, nodeImage string) (Layers, int64, erro
 	return session.List(ctx)
 }
 
+// DropChanged removes the layers whose files were changed after they were unpacked, even if nodes link to them.
+func (s *Store) DropChanged(ctx context.Context, nodeImage string) error {
+	return s.runOnce(ctx, nodeImage, nil, `for layer in $store/layers/*; do ! is_changed $layer || mv $layer /run/session/trash/; done`)
+}
+
+// runOnce runs a script in a session of its own.
+func (s *Store) runOnce(ctx context.Context, image string, binds map[string]string, script string) error {
+	session, err := s.start(ctx, image, "look", binds)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	_, err = session.run(ctx, nil, script)
+	return err
+}
+
 // start gives the container a node's privileges, which unpacking needs for mounts, devices and trusted xattrs.
 func (s *Store) start(ctx context.Context, image, purpose string, binds map[string]string) (*Session, error) {
 	sidecar, err := s.engine.StartSidecar(ctx, engine.SidecarSpec{

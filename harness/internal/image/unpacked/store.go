@@ -5,7 +5,6 @@ package unpacked
 
 import (
 	"context"
-	"crypto/rand"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -22,6 +21,9 @@ const (
 	Dir = "/kind/layers"
 	// VolumeName is the store's volume in the engine.
 	VolumeName = "trainyard-layers"
+
+	// probeScript looks, by the volume's path, for the folder that its session has made by the volume's name.
+	probeScript = `work=$(readlink /run/session); ls "/by-path/${work#"$store"}"`
 )
 
 // Shell defines the variables and functions with which a script in a node uses the store.
@@ -84,23 +86,12 @@ func (s *Store) Prepare(ctx context.Context, nodeImageID string) (engine.Volume,
 		return volume, nil
 	}
 	if kept.Volume != wanted.Volume {
-		if err := s.probe(ctx, nodeImageID, volume.Path); err != nil {
+		if err := s.runOnce(ctx, nodeImageID, map[string]string{"/by-path": volume.Path}, probeScript); err != nil {
 			return engine.Volume{}, err
 		}
 	}
 	data, err := json.Marshal(wanted)
 	return volume, errors.Join(err, os.MkdirAll(s.cacheDir, 0o755), os.WriteFile(s.recordFile(), data, 0o644))
-}
-
-// probe writes a file by the volume's name, and looks for it by its path.
-func (s *Store) probe(ctx context.Context, image, path string) error {
-	session, err := s.start(ctx, image, "look", map[string]string{"/by-path": path})
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	_, err = session.run(ctx, nil, `work=$(readlink /run/session); : >"$work/$1"; ls "/by-path/${work#"$store"}/$1"`, rand.Text())
-	return err
 }
 
 // Volume returns the zero value if the store is not there.

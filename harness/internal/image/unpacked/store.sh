@@ -3,7 +3,7 @@
 #   lock                    shared by whoever adds or links layers, exclusive for removing them
 #   layers/CHAIN/fs         a layer, unpacked on top of those below it
 #   layers/CHAIN/size       its bytes; the time is when it, or a layer above it, was unpacked
-#   layers/CHAIN/boot-ID    the boot in which it was unpacked
+#   layers/CHAIN/boot-ID    the boot in which it was unpacked; the time is when
 #   layers/CHAIN/synced     there once its files are known to be on the disk
 #   locks/                  held while a layer is being unpacked
 #   sessions/               a folder for each session
@@ -15,6 +15,12 @@ shopt -s nullglob
 
 # A layer that was never synced may have lost its content in a power cut.
 is_whole() { [[ -d $1/fs && (-e $1/synced || -e $1/boot-$boot) ]]; }
+
+# Root in a node can mount the store for writing. Any change to a file or folder moves its ctime.
+is_changed() {
+  local unpacked=("$1"/boot-*)
+  [[ -n $(find "$1/fs" -cnewer "${unpacked[0]}" -print -quit) ]]
+}
 
 list_layers() {
   local layer size
