@@ -13,6 +13,7 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/image/load"
+	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/cachedir"
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/engine"
 )
@@ -60,7 +61,10 @@ func Load(ctx context.Context, o LoadOptions, stage StageFunc) (total load.Resul
 	loadStage := func(name string, work func(context.Context) (load.Result, error)) error {
 		return stage(ctx, "load/"+name, func(ctx context.Context) (cached bool, err error) {
 			result, err := work(ctx)
-			total.Add(result)
+			if total.Add(result); err == nil && result.BytesUnpacked > 0 {
+				lastUse := func() map[string]time.Time { return lastUseIn(cacheDir) }
+				warnOfTrim(func(text string) { progress.Note(ctx, "%s", text) }, o.Store.TrimIfOver(ctx, DefaultStoreLimit, lastUse))
+			}
 			return !slices.ContainsFunc(result.Nodes, func(node load.NodeResult) bool { return node.BytesSent > 0 }), err
 		})
 	}
@@ -71,11 +75,6 @@ func Load(ctx context.Context, o LoadOptions, stage StageFunc) (total load.Resul
 	}
 	if len(o.Images) > 0 {
 		err = loadStage(strings.Join(o.Images, ","), func(ctx context.Context) (load.Result, error) { return loader.LoadDocker(ctx, o.Images...) })
-	}
-	if err == nil && o.Store != nil && total.BytesUnpacked > 0 {
-		err = o.Store.TrimIfOver(ctx, DefaultStoreLimit, func() map[string]time.Time {
-			return lastUseIn(cacheDir)
-		})
 	}
 	return total, err
 }

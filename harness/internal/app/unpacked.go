@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
+	"github.com/trainyard-ci/trainyard/harness/internal/image/store"
 	"github.com/trainyard-ci/trainyard/harness/internal/image/unpacked"
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/engine"
 )
@@ -25,14 +26,22 @@ func openUnpacked(docker *engine.Engine, cacheDir string) (*unpacked.Store, erro
 	}
 }
 
-// closeUnpacked waits for a run's sessions, and trims the store, which may be nil.
-func closeUnpacked(ctx context.Context, docker *engine.Engine, layers *unpacked.Store, limit int64, wait time.Duration, lastUse func() map[string]time.Time) error {
-	if layers == nil || docker.Lost() != nil {
-		return nil
+// trimStores waits for a run's sessions, and trims the layer store and the store of unpacked layers, which may be nil.
+func trimStores(ctx context.Context, docker *engine.Engine, layers *store.Store, shared *unpacked.Store, limit int64, wait time.Duration, note func(string)) {
+	if shared != nil && docker.Lost() == nil {
+		ctx, cancel := docker.CleanupContext(ctx, wait)
+		defer cancel()
+		warnOfTrim(note, errors.Join(shared.Wait(ctx), shared.TrimIfOver(ctx, limit, layers.LastUse)))
 	}
-	ctx, cancel := docker.CleanupContext(ctx, wait)
-	defer cancel()
-	return errors.Join(layers.Wait(ctx), layers.TrimIfOver(ctx, limit, lastUse))
+	_, err := layers.Trim(ctx, limit)
+	warnOfTrim(note, err)
+}
+
+// warnOfTrim only warns, since a store that stays over its limit harms no result, and the next trim tries again.
+func warnOfTrim(note func(string), err error) {
+	if err != nil {
+		note("warning: could not trim the cached layers, which e2e-runner prune --caches also removes: " + err.Error())
+	}
 }
 
 // lastUseIn returns nil for a cache that cannot be opened.

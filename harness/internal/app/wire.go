@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/deploy"
@@ -77,9 +76,8 @@ func (o Options) wire(ctx context.Context, p *plan.Plan, lifetime kind.Lifetime,
 			cachedir.KeepOwnTemp()
 		}
 		defer layers.Release()
-		closeErr := closeUnpacked(ctx, docker, shared, o.StoreLimit, timeouts.Teardown.Duration, layers.LastUse)
-		_, err := layers.Trim(ctx, o.StoreLimit)
-		return errors.Join(closeErr, err)
+		trimStores(ctx, docker, layers, shared, o.StoreLimit, timeouts.Teardown.Duration, func(text string) { note("teardown", text) })
+		return nil
 	}
 	parts.Temporary = lifetime == kind.Temporary
 	sweep := func(ctx context.Context) { sweep(ctx, docker, o.Source.CacheDir, timeouts, note) }
