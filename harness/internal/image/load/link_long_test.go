@@ -79,6 +79,21 @@ func TestPrefetchedLayersAreOnlyLinked(t *testing.T) {
 	}
 }
 
+func TestNothingIsPrefetchedForAnImageWhoseNodesStream(t *testing.T) {
+	s := newFixture(t).linking()
+	name := "trainyard.local/native-node:" + strings.ToLower(rand.Text())
+	container := "native-" + rand.Text()
+	s.docker("run", "--name", container, "--network=none", "--entrypoint=sed", s.nodes[0].Image, "-i", "s/overlayfs/native/", "/etc/containerd/config.toml")
+	defer s.docker("rm", "--volumes", container)
+	s.docker("commit", container, name)
+	defer s.docker("rmi", "--force", name)
+	layer := unique("data")
+	if got := NewPrefetcher(name, Options{Store: s.store}).Unpack(t.Context(), s.stored(s.image(layer))); got != 0 || s.inStore(layer) != "" {
+		t.Errorf("prefetched %d bytes", got)
+	}
+	s.check(s.store.Wait(t.Context()))
+}
+
 func TestAStoreThatFailsGivesWayToStreaming(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t).linking()

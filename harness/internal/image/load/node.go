@@ -99,12 +99,12 @@ func (l *Loader) inspect(ctx context.Context) ([]*state, error) {
 	return l.seen(states), nil
 }
 
-// seen tells the store its size, or hides it from a Loader or a node that is not to use it.
+// seen tells the store its size, or hides it from a Loader that is not to use it.
 func (l *Loader) seen(states []*state) []*state {
 	for i, s := range states {
 		switch {
 		case s == nil || s.stored == nil:
-		case l.options.Store == nil || unpacked.HidesLinks(l.nodes[i].Node):
+		case l.options.Store == nil:
 			s.stored = nil
 		default:
 			l.options.Store.Measured(l.nodes[i].Image, s.stored)

@@ -63,13 +63,16 @@ func (s *Store) Open(ctx context.Context, nodeImage string) (*Session, error) {
 	return s.start(ctx, nodeImage, "unpack", nil)
 }
 
-// List returns the layers and the disk's free bytes.
+// List returns the layers and the disk's free bytes. It fails for an image whose nodes cannot link.
 func (s *Store) List(ctx context.Context, nodeImage string) (Layers, int64, error) {
 	session, err := s.start(ctx, nodeImage, "look", nil)
 	if err != nil {
 		return nil, 0, err
 	}
 	defer session.Close()
+	if _, err := session.run(ctx, nil, "can_link"); err != nil {
+		return nil, 0, err
+	}
 	return session.List(ctx)
 }
 

@@ -27,17 +27,6 @@ for folder in /nodes/*/lib/containerd/$snapshots/*/fs; do
 done
 `
 
-// HidesLinks tells if a mount keeps a node's snapshots out of its /var volume. Such a node must not
-// link, since trimming would take the layers that it uses.
-func HidesLinks(node engine.Node) bool {
-	for dir := "/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs/snapshots"; dir != "/var"; dir = path.Dir(dir) {
-		if _, mounted := node.Mounts[dir]; mounted {
-			return true
-		}
-	}
-	return false
-}
-
 // TrimOptions say which layers may go. One that a node links to never does.
 type TrimOptions struct {
 	// Limit is the size to get down to, the least recently used layers first.

@@ -43,7 +43,7 @@ type Spec struct {
 	// Keep marks a cluster as meant to outlive this process. It stays marked.
 	Keep bool
 	// Layers, if set, is mounted in new nodes where the engine allows. OnMountLayers, if set, is then
-	// called before they start.
+	// called before they start, unless the Kind config may keep them from linking to it.
 	Layers        *unpacked.Store
 	OnMountLayers func(nodeImageID string)
 	// Shape is stored with a cluster of ours, for a later run to tell what the config has changed.
