@@ -105,7 +105,11 @@ func (s *fixture) evict(refs ...string) {
 	s.Helper()
 	var evicted image
 	s.check(evicted.addNames(refs...))
-	s.check(s.loader(Options{}).evict(s.Context(), func(context.Context, *node, *state) (eviction, error) { return eviction{names: evicted.names}, nil }))
+	for _, n := range s.loader(Options{}).nodes {
+		found, err := n.apply(s.Context(), nil)
+		s.check(err)
+		s.check(n.evict(s.Context(), found, eviction{names: evicted.names}))
+	}
 }
 
 // only narrows the fixture to one node: 0 is the control plane and 1 the worker.

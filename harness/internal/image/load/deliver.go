@@ -67,15 +67,14 @@ func (l *Loader) deliver(ctx context.Context, b batch, states []*state) (result 
 	result.Nodes = make([]NodeResult, len(l.nodes))
 	store := storeOf(states)
 	if images := l.toUnpack(b, states, store); len(images) > 0 {
-		var layers unpacked.Layers
-		if result.BytesUnpacked, layers, err = unpack(ctx, l.options, l.nodes[0].Image, b, images); err != nil {
+		size := sizeOf(store.missing(images))
+		if result.BytesUnpacked, store, err = unpack(ctx, l.options, l.nodes[0].Image, b, images); err != nil {
 			if isFull(err) {
 				err = fault.Machine("the engine's disk is full: %w", err).WithFix("Free some of it: see e2e-runner prune --caches and docker system df.")
 			}
 			return result, nil, storeError{err}
 		}
-		l.added.Add(sizeOf(store.missing(images)))
-		store = storeOf([]*state{{stored: layers}})
+		l.added.Add(size)
 	}
 	images, err := l.transfer(ctx, b, states, store, &result)
 	if err != nil {
@@ -86,7 +85,7 @@ func (l *Loader) deliver(ctx context.Context, b batch, states []*state) (result 
 		moved := &result.Nodes[i]
 		moved.Name = n.Name
 		if !b.once {
-			moved.BytesSkipped = skipped(states[i], images)
+			moved.BytesSkipped = blobsOf(new(state).missing(images)) - blobsOf(states[i].missing(images))
 		}
 		if moved.BytesSent == 0 && states[i].serves(images...) {
 			return nil
@@ -126,19 +125,6 @@ func naming(before *state, images []*image) (steps change) {
 	return steps
 }
 
-func skipped(before *state, images []*image) (total int64) {
-	counted := map[string]bool{}
-	for _, img := range images {
-		for _, layer := range img.layers {
-			if id := layer.chainID.String(); before.snapshots[id] && !counted[id] {
-				counted[id] = true
-				total += layer.blob
-			}
-		}
-	}
-	return total
-}
-
 // forget removes the records that a failed import left, so that the CRI doesn't offer those images.
 func (n *node) forget(ctx context.Context, before *state, images []*image) {
 	var steps change
@@ -169,7 +155,9 @@ func saidAny(err error, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(fault.Explain(err).Evidence, phrase) })
 }
 
-func isFull(err error) bool { return saidAny(err, "no space left on device", "No space left on device") }
+func isFull(err error) bool {
+	return saidAny(err, "no space left on device", "No space left on device")
+}
 
 func isMissingContent(err error) bool {
 	return saidAny(err, "has left the store") ||

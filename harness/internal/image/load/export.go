@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -58,17 +59,13 @@ func (e *exporter) saveInstead(ctx context.Context, failure error) bool {
 
 // identify finds the config of an image in the containerd store, whose ID doesn't tell its digest.
 func (l *Loader) identify(ctx context.Context, img *dockerImage) error {
-	watch := &watchdog{limit: l.options.stall()}
-	ctx, stop := watch.guard(ctx)
-	defer stop(nil)
-	return l.save(ctx, watch, []*dockerImage{img}, func(r io.Reader) error {
-		listed, err := index(ctx, watched(r, watch), l.engine.Arch())
-		if err == nil {
-			img.id, img.config = listed[0].ID, listed[0].Config
-			maps.Copy(img.files, diffIDsByFile(listed[:1]))
-		}
-		return err
-	})
+	ctx, watch := guard(ctx, l.options.stall(), sourceSilent)
+	defer watch.stop(nil)
+	listed, err := l.save(ctx, &intake{watch: watch}, nil, img)
+	if err == nil {
+		img.id, img.config, img.files = listed[0].ID, listed[0].Config, diffIDsByFile(listed[:1])
+	}
+	return err
 }
 
 func (e *exporter) read(ctx context.Context, in *intake) error {
@@ -132,49 +129,48 @@ func (e *exporter) readBySave(ctx context.Context, in *intake, images []*dockerI
 		maps.Copy(known, img.files)
 	}
 	if version, err := semver.NewVersion(e.engine.Version()); !e.containerd && (err != nil || version.Major() < firstNamingLayers) {
-		if err := e.save(ctx, in.watch, images, func(r io.Reader) error {
-			listed, err := index(ctx, watched(r, in.watch), e.engine.Arch())
-			known = diffIDsByFile(listed)
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	return e.save(ctx, in.watch, images, func(r io.Reader) error {
-		listed, err := relay(ctx, in, r, e.engine.Arch(), known, nil)
+		listed, err := e.save(ctx, in, nil, images...)
 		if err != nil {
 			return err
 		}
-		for _, img := range images {
-			i := slices.IndexFunc(listed, func(found archive.Image) bool { return found.ID == img.id })
-			if i < 0 {
-				return fmt.Errorf("the archive lacks %s", img)
-			}
-			img.config = listed[i].Config
-		}
-		return checkPresent(in, listed)
-	})
-}
-
-// save exports by ID, so that a tag which moves meanwhile changes nothing.
-func (l *Loader) save(ctx context.Context, watch *watchdog, images []*dockerImage, read func(io.Reader) error) error {
-	var ids []string
-	var size int64
-	for _, img := range images {
-		ids = append(ids, img.inspected.ID)
-		size += sizeOf(img.layers)
+		known = diffIDsByFile(listed)
 	}
-	watch.allow("Docker exported nothing", time.Duration(size/slowestStaging)*time.Second)
-	stream, err := l.engine.Save(ctx, ids...)
+	listed, err := e.save(ctx, in, known, images...)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = stream.Close() }()
-	if err = read(stream); ctx.Err() != nil {
-		return context.Cause(ctx)
-	} else if err != nil {
-		// The archive is the engine's work, whatever is wrong with it.
-		return fault.Machine("export %s from Docker: %w", images, err)
+	for _, img := range images {
+		i := slices.IndexFunc(listed, func(found archive.Image) bool { return found.ID == img.id })
+		if i < 0 {
+			return exportFailed(images, fmt.Errorf("the archive lacks %s", img))
+		}
+		img.config = listed[i].Config
 	}
-	return nil
+	return exportFailed(images, checkPresent(in, listed))
+}
+
+// save relays the files that known identifies, and lists the images. It exports by ID, so that a tag
+// which moves meanwhile changes nothing.
+func (l *Loader) save(ctx context.Context, in *intake, known map[string]v1.Hash, images ...*dockerImage) ([]archive.Image, error) {
+	var ids []string
+	var size int64
+	for _, img := range images {
+		ids, size = append(ids, img.inspected.ID), size+sizeOf(img.layers)
+	}
+	in.watch.allow("Docker exported nothing", time.Duration(size/slowestStaging)*time.Second)
+	stream, err := l.engine.Save(ctx, ids...)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = stream.Close() }()
+	listed, err := relay(ctx, in, stream, l.engine.Arch(), known, nil)
+	return listed, cmp.Or(context.Cause(ctx), exportFailed(images, err))
+}
+
+// exportFailed blames the machine, since the archive is the engine's work, whatever is wrong with it.
+func exportFailed(images []*dockerImage, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Machine("export %s from Docker: %w", images, err)
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/image/archive"
 )
 
+const chunkSize = 256 << 10
+
 // fanOutWriter turns one read of a source into an archive for each node, holding what that node lacks.
 type fanOutWriter struct {
 	*intake
@@ -22,10 +24,13 @@ type fanOutWriter struct {
 
 // nodeStream is the archive for one node.
 type nodeStream struct {
-	node string
+	node  *node
+	index int
 	// state counts the layers that the node is linking to as there. held is the state before that.
 	state, held *state
-	to          io.Writer
+	to          io.WriteCloser
+	// importing ends when the node's import does.
+	importing context.Context
 
 	buffered *bufio.Writer
 	archive  *archive.Writer
@@ -37,7 +42,7 @@ func newFanOutWriter(images []*image, streams []*nodeStream, watch *watchdog) *f
 	for _, stream := range streams {
 		states = append(states, stream.state)
 		stream.buffered = bufio.NewWriterSize(writerFunc(func(p []byte) (int, error) {
-			watch.await("node " + stream.node + " took no data")
+			watch.await("node " + stream.node.Name + " took no data")
 			n, err := stream.to.Write(p)
 			stream.sent += int64(n)
 			return n, err
@@ -86,7 +91,7 @@ func (w *fanOutWriter) give(ctx context.Context, streams []*nodeStream, file arc
 	if digest.Hex == "" {
 		outputs = append(outputs, digester)
 	}
-	if err := w.copy(ctx, io.MultiWriter(outputs...), file, content); err != nil {
+	if _, err := io.CopyBuffer(io.MultiWriter(outputs...), w.metered(ctx, file, content, sourceSilent), make([]byte, chunkSize)); err != nil {
 		return v1.Descriptor{}, err
 	}
 	if digest.Hex == "" {

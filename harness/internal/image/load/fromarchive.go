@@ -28,7 +28,7 @@ func (l *Loader) LoadArchive(ctx context.Context, r io.Reader) (Result, error) {
 }
 
 func fileBatch(ctx context.Context, open func() io.Reader, arch string) (batch, error) {
-	listed, err := index(ctx, open(), arch)
+	listed, err := relay(ctx, &intake{watch: new(watchdog)}, open(), arch, nil, nil)
 	if err != nil {
 		return batch{}, err
 	}

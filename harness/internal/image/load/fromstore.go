@@ -40,14 +40,12 @@ func (l *Loader) Fits(ctx context.Context, images ...Image) (needed int64, err e
 }
 
 // storeBatches makes a batch of each image, so that nodes never hold the blobs of two at once.
-func storeBatches(images []Image) ([]batch, error) {
-	var batches []batch
-	for _, given := range images {
-		b, err := storeBatch(given)
-		if err != nil {
+func storeBatches(images []Image) (batches []batch, err error) {
+	batches = make([]batch, len(images))
+	for i, given := range images {
+		if batches[i], err = storeBatch(given); err != nil {
 			return nil, fmt.Errorf("read image %s: %w", strings.Join(given.Refs, ", "), err)
 		}
-		batches = append(batches, b)
 	}
 	return batches, nil
 }

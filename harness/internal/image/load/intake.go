@@ -1,7 +1,9 @@
 package load
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -10,8 +12,6 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/image/archive"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
 )
-
-const chunkSize = 256 << 10
 
 // intake is what a source gives its layers to, for the nodes or for the store.
 type intake struct {
@@ -59,22 +59,21 @@ func (in *intake) send(ctx context.Context, diffID v1.Hash, file archive.File, d
 	return in.take(ctx, diffID, file, digest, content)
 }
 
-// copy passes a whole file on, and counts that as progress.
-func (in *intake) copy(ctx context.Context, to io.Writer, file archive.File, content io.Reader) error {
-	// Hiding content's WriteTo makes every write a whole chunk.
-	n, err := io.CopyBuffer(io.MultiWriter(to, writerFunc(func(p []byte) (int, error) {
-		in.done += int64(len(p))
-		if in.planned > 0 {
+// metered counts the reading of a file as progress, and checks its size. symptom is for a reader that stops.
+func (in *intake) metered(ctx context.Context, file archive.File, content io.Reader, symptom string) io.Reader {
+	start := in.done
+	return readerFunc(func(p []byte) (int, error) {
+		in.watch.await(sourceSilent)
+		n, err := content.Read(p)
+		if in.done += int64(n); in.planned > 0 {
 			in.planned = max(in.planned, in.done) // Docker's sizes are estimates.
 		}
 		progress.Bytes(ctx, in.done, in.planned)
-		in.watch.await(sourceSilent)
-		return len(p), context.Cause(ctx)
-	})), struct{ io.Reader }{content}, make([]byte, chunkSize))
-	if err == nil && n != file.Size {
-		return fmt.Errorf("layer %s has %d bytes, not %d", file.Name, n, file.Size)
-	}
-	return err
+		if in.watch.await(symptom); errors.Is(err, io.EOF) && in.done-start != file.Size {
+			err = fmt.Errorf("layer %s has %d bytes, not %d", file.Name, in.done-start, file.Size)
+		}
+		return n, cmp.Or(context.Cause(ctx), err)
+	})
 }
 
 // checkGiven is for the end of the source.
@@ -84,6 +83,10 @@ func (in *intake) checkGiven() error {
 	}
 	return nil
 }
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 type writerFunc func([]byte) (int, error)
 

@@ -102,11 +102,9 @@ func (l *Loader) inspect(ctx context.Context) ([]*state, error) {
 // seen tells the store its size, or hides it from a Loader that is not to use it.
 func (l *Loader) seen(states []*state) []*state {
 	for i, s := range states {
-		switch {
-		case s == nil || s.stored == nil:
-		case l.options.Store == nil:
+		if l.options.Store == nil && s != nil {
 			s.stored = nil
-		default:
+		} else if s != nil && s.stored != nil {
 			l.options.Store.Measured(l.nodes[i].Image, s.stored)
 		}
 	}

@@ -25,6 +25,9 @@ type modelNode struct {
 	received  bytes.Buffer
 }
 
+func (m *modelNode) Write(p []byte) (int, error) { return m.received.Write(p) }
+func (*modelNode) Close() error                  { return nil }
+
 func chainIDs(layers [][]byte) (ids []string) {
 	for i, layer := range layers {
 		id := archivetest.Digest(layer).String()
@@ -118,7 +121,7 @@ func checkDelivery(t *testing.T, data []byte, images []archivetest.Image, nodes 
 	var streams []*nodeStream
 	for _, n := range nodes {
 		before := &state{snapshots: maps.Clone(n.snapshots)}
-		streams = append(streams, &nodeStream{node: "node", state: before, held: before, to: &n.received})
+		streams = append(streams, &nodeStream{node: new(node), state: before, held: before, to: n})
 	}
 	out := newFanOutWriter(b.images, streams, &watchdog{})
 	if err := errors.Join(b.read(t.Context(), out.intake), out.finish()); err != nil {

@@ -9,15 +9,6 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/image/archive"
 )
 
-// index lists an archive's images and skips their layers.
-func index(ctx context.Context, r io.Reader, arch string) ([]archive.Image, error) {
-	catalog, err := archive.Walk(ctx, r, func(archive.File, io.Reader) error { return nil })
-	if err != nil {
-		return nil, err
-	}
-	return catalog.Images(arch)
-}
-
 func diffIDsByFile(listed []archive.Image) map[string]v1.Hash {
 	diffIDs := map[string]v1.Hash{}
 	for _, img := range listed {

@@ -3,6 +3,8 @@ package load
 import (
 	"maps"
 	"slices"
+
+	"github.com/trainyard-ci/trainyard/harness/internal/image/unpacked"
 )
 
 // worthUnpacking bounds how much more the store may lack than a node does. Beyond it, as for a small
@@ -14,18 +16,15 @@ func storeOf(states []*state) *state {
 	if len(states) == 0 || slices.ContainsFunc(states, func(s *state) bool { return s.stored == nil }) {
 		return nil
 	}
-	return (&state{snapshots: map[string]bool{}}).with(slices.Collect(maps.Keys(states[0].stored))...)
+	return holding(states[0].stored)
 }
 
-// with returns the state as it will be with more snapshots.
-func (s *state) with(chainIDs ...string) *state {
-	after := *s
-	after.snapshots = map[string]bool{}
-	maps.Copy(after.snapshots, s.snapshots)
-	for _, id := range chainIDs {
-		after.snapshots[id] = true
+func holding(layers unpacked.Layers) *state {
+	s := &state{snapshots: map[string]bool{}}
+	for id := range layers {
+		s.snapshots[id] = true
 	}
-	return &after
+	return s
 }
 
 // missing returns each layer of the images that has no snapshot, once, and after those below it.
@@ -42,7 +41,9 @@ func (s *state) missing(images []*image) (layers []layer) {
 
 // linking returns the layers that the node lacks and can link to in a store, which may be nil, and its state once it has.
 func (s *state) linking(store *state, images []*image) (links []layer, after *state) {
-	after = s.with()
+	after = new(*s)
+	after.snapshots = map[string]bool{}
+	maps.Copy(after.snapshots, s.snapshots)
 	for _, lacked := range s.missing(images) {
 		id := lacked.chainID.String()
 		if store != nil && store.snapshots[id] && (lacked.parent.Hex == "" || after.snapshots[lacked.parent.String()]) {

@@ -30,18 +30,22 @@ func (l *Loader) DropSuperseded(ctx context.Context, listPods PodLister, keep ..
 	if err := kept.addNames(keep...); err != nil {
 		return err
 	}
-	return l.evict(ctx, func(ctx context.Context, n *node, found *state) (eviction, error) {
-		if len(superseded(found, kept.names, nil, nil).names) == 0 {
-			return eviction{}, nil
+	if err := l.turn.Acquire(ctx, 1); err != nil {
+		return context.Cause(ctx)
+	}
+	defer l.turn.Release(1)
+	return l.eachNode(ctx, func(ctx context.Context, _ int, n *node) error {
+		found, err := n.apply(ctx, nil)
+		if err != nil || len(superseded(found, kept.names, nil, nil).names) == 0 {
+			return err
 		}
 		containers, err := n.containers(ctx)
 		if err != nil {
-			return eviction{}, err
+			return err
 		}
 		// Listed after the containers, a pod that is missing has been deleted. With no list, the kubelet sees to all.
 		pods, err := listPods(ctx)
-		deleted := func(uid string) bool { return err == nil && !pods[uid] }
-		return superseded(found, kept.names, containers, deleted), nil
+		return n.evict(ctx, found, superseded(found, kept.names, containers, func(uid string) bool { return err == nil && !pods[uid] }))
 	})
 }
 

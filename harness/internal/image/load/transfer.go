@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,26 +15,12 @@ var errImportEnded = errors.New("the node stopped reading")
 
 // transfer has each node that doesn't hold all the batch's images link to what the store has, and
 // import the rest from one read of the source. It returns the images.
-func (l *Loader) transfer(parent context.Context, b batch, states []*state, store *state, result *Result) ([]*image, error) {
-	watch := &watchdog{limit: l.options.stall()}
-	ctx, stop := watch.guard(parent)
-	defer stop(nil)
-
+func (l *Loader) transfer(ctx context.Context, b batch, states []*state, store *state, result *Result) ([]*image, error) {
+	ctx, watch := guard(ctx, l.options.stall(), sourceSilent)
+	defer watch.stop(nil)
 	var streams []*nodeStream
-	var out *fanOutWriter
-	var complete atomic.Bool // The source has been read, so out.images is final and a node may have recorded them.
 	var imports sync.WaitGroup
-	var ended sync.Map
-	var starts, ends []func()
-	awaitUnpacking := func() {
-		var names []string
-		for _, stream := range streams {
-			if _, done := ended.Load(stream); !done {
-				names = append(names, stream.node)
-			}
-		}
-		watch.await("node " + strings.Join(names, " and ") + " unpacked nothing")
-	}
+	var recorded atomic.Pointer[[]*image] // Set once the source has been read, from when a node may record the images.
 	for i, n := range l.nodes {
 		if !b.once && !slices.ContainsFunc(b.images, func(img *image) bool { return !states[i].holds(img) }) {
 			continue
@@ -48,61 +33,57 @@ func (l *Loader) transfer(parent context.Context, b batch, states []*state, stor
 			result.used(byStream)
 		}
 		reader, writer := io.Pipe()
-		stream := &nodeStream{node: n.Name, state: linked, held: states[i], to: writer}
-		streams, ends = append(streams, stream), append(ends, func() { _ = writer.Close() })
-		defer func() {
-			if ctx.Err() == nil {
-				result.Nodes[i].BytesSent = stream.sent
-			}
-		}()
-		starts = append(starts, func() {
-			importing, finished := context.WithCancel(ctx)
-			defer finished()
-			go watch.poll(importing, "node "+n.Name+" unpacked nothing", func() (string, error) { return n.activity(importing, &complete) })
-			_, err := n.stream(importing, reader, importScript, linkArguments(links)...)
-			if err != nil && ctx.Err() == nil {
-				stop(n.importFailed(ctx, err))
-				if complete.Load() {
-					n.forget(ctx, states[i], out.images)
+		importing, ended := context.WithCancel(ctx)
+		streams = append(streams, &nodeStream{node: n, state: linked, held: states[i], to: writer, importing: importing, index: i})
+		imports.Go(func() {
+			defer ended()
+			defer reader.CloseWithError(errImportEnded)
+			if _, err := n.stream(ctx, reader, importScript, linkArguments(links)...); err != nil && ctx.Err() == nil {
+				if watch.stop(n.importFailed(ctx, err)); recorded.Load() != nil {
+					n.forget(ctx, states[i], *recorded.Load())
 				}
-			}
-			reader.CloseWithError(errImportEnded)
-			if ended.Store(stream, nil); complete.Load() {
-				awaitUnpacking()
 			}
 		})
 	}
 	if len(streams) == 0 {
 		return b.images, nil
 	}
-	out = newFanOutWriter(b.images, streams, watch)
-	for _, start := range starts {
-		imports.Go(start)
-	}
-	// A read of the source may block beyond the reach of ctx, so only a clean end waits for it.
+	out := newFanOutWriter(b.images, streams, watch)
+	// A read of the source may block beyond the reach of ctx, so a failure waits for it only briefly.
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
 		err := b.read(ctx, out.intake)
 		if err == nil {
-			complete.Store(true)
+			recorded.Store(&out.images)
 			err = out.finish()
 		}
 		if err != nil && !errors.Is(err, errImportEnded) {
-			stop(err)
+			watch.stop(err)
 		}
-		awaitUnpacking()
-		for _, end := range ends {
-			end()
+		for _, stream := range streams {
+			_ = stream.to.Close() // A pipe's Close cannot fail.
+		}
+		// No bytes move while a node unpacks, but its snapshots grow.
+		for _, stream := range streams {
+			symptom := "node " + stream.node.Name + " unpacked nothing"
+			watch.await(symptom)
+			watch.poll(stream.importing, symptom, func(ctx context.Context) ([]byte, error) { return stream.node.run(ctx, unpackingScript) })
 		}
 	}()
 	imports.Wait()
-	if ctx.Err() != nil {
-		awaitBriefly(written)
-		return nil, context.Cause(ctx)
+	if ctx.Err() == nil {
+		<-written
+		for _, stream := range streams {
+			result.Nodes[stream.index].BytesSent = stream.sent
+		}
+		return out.images, nil
 	}
-	<-written
-	return out.images, nil
+	select {
+	case <-written:
+	case <-time.After(cleanupTimeout):
+	}
+	return nil, context.Cause(ctx)
 }
 
 func linkArguments(links []layer) (args []string) {
@@ -110,21 +91,4 @@ func linkArguments(links []layer) (args []string) {
 		args = append(args, link.chainID.Hex+":"+link.parent.Hex)
 	}
 	return args
-}
-
-// awaitBriefly gives a source that has been cancelled the time to clean up.
-func awaitBriefly(done <-chan struct{}) {
-	select {
-	case <-done:
-	case <-time.After(cleanupTimeout):
-	}
-}
-
-// activity changes while a snapshot grows, since no bytes move while a node unpacks.
-func (n *node) activity(ctx context.Context, unpacking *atomic.Bool) (string, error) {
-	if !unpacking.Load() {
-		return "", nil
-	}
-	now, err := n.run(ctx, unpackingScript)
-	return string(now), err
 }

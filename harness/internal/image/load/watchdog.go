@@ -19,7 +19,10 @@ var errStalled = errors.New("the load stalled")
 
 // watchdog ends a transfer that has stopped moving. A slow one may take as long as it likes.
 type watchdog struct {
-	limit   time.Duration
+	limit time.Duration
+	// stop ends the context that guard returned.
+	stop context.CancelCauseFunc
+
 	mu      sync.Mutex
 	since   time.Time
 	extra   time.Duration
@@ -37,40 +40,37 @@ func (w *watchdog) allow(symptom string, extra time.Duration) {
 }
 
 // guard returns a context that ends, with the symptom as its cause, once progress stops.
-func (w *watchdog) guard(ctx context.Context) (context.Context, context.CancelCauseFunc) {
-	w.await(sourceSilent)
-	ctx, cancel := context.WithCancelCause(ctx)
-	go every(ctx, w.limit/checksPerWait, func() {
+func guard(ctx context.Context, limit time.Duration, symptom string) (context.Context, *watchdog) {
+	w := &watchdog{limit: limit, since: time.Now(), symptom: symptom}
+	ctx, w.stop = context.WithCancelCause(ctx)
+	go w.every(ctx, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if allowed := w.limit + w.extra; time.Since(w.since) > allowed {
-			cancel(fault.Machine("%w: %s for %s", errStalled, w.symptom, allowed.Round(time.Millisecond)).
+			w.stop(fault.Machine("%w: %s for %s", errStalled, w.symptom, allowed.Round(time.Millisecond)).
 				WithFix("Check the engine's disk and load, then load again; layers that were unpacked are not sent twice."))
 		}
 	})
-	return ctx, cancel
+	return ctx, w
 }
 
 // poll counts a change in what look returns as progress, until ctx ends.
-func (w *watchdog) poll(ctx context.Context, symptom string, look func() (string, error)) {
+func (w *watchdog) poll(ctx context.Context, symptom string, look func(context.Context) ([]byte, error)) {
 	var last string
-	every(ctx, w.limit/checksPerWait, func() {
-		if now, err := look(); err == nil && now != last {
-			last = now
+	w.every(ctx, func() {
+		if now, err := look(ctx); err == nil && string(now) != last {
+			last = string(now)
 			w.await(symptom)
 		}
 	})
 }
 
-func every(ctx context.Context, interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
+func (w *watchdog) every(ctx context.Context, do func()) {
+	for tick := time.Tick(w.limit / checksPerWait); ; do() {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
-			do()
+		case <-tick:
 		}
 	}
 }
@@ -83,10 +83,10 @@ func watched(r io.Reader, watch *watchdog) io.Reader {
 			return file.ReadAt(p, offset)
 		}), 0, file.Size())
 	}
-	return io.TeeReader(r, writerFunc(func(p []byte) (int, error) {
-		watch.await(sourceSilent)
-		return len(p), nil
-	}))
+	return readerFunc(func(p []byte) (int, error) {
+		defer watch.await(sourceSilent)
+		return r.Read(p)
+	})
 }
 
 type readerAtFunc func([]byte, int64) (int, error)

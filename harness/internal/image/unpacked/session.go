@@ -104,9 +104,8 @@ func (s *Store) start(ctx context.Context, image, purpose string, binds map[stri
 	return &Session{s, sidecar}, nil
 }
 
-func (s *Session) run(ctx context.Context, stdin io.Reader, script string, args ...string) (string, error) {
-	output, err := s.store.engine.Exec(ctx, s.sidecar.ID, stdin, append([]string{"bash", "-c", prelude + Shell + script, "store"}, args...)...)
-	return string(output), err
+func (s *Session) run(ctx context.Context, stdin io.Reader, script string, args ...string) ([]byte, error) {
+	return s.store.engine.Exec(ctx, s.sidecar.ID, stdin, append([]string{"bash", "-c", prelude + Shell + script, "store"}, args...)...)
 }
 
 // List returns the layers and the disk's free bytes.
@@ -116,11 +115,11 @@ func (s *Session) List(ctx context.Context) (layers Layers, free int64, err erro
 		return nil, 0, err
 	}
 	layers = Layers{}
-	for line := range strings.Lines(output) {
+	for line := range strings.Lines(string(output)) {
 		layers.Add(line)
 	}
 	var blockSize int64
-	_, err = fmt.Sscan(output, &free, &blockSize)
+	_, err = fmt.Sscan(string(output), &free, &blockSize)
 	return layers, free * blockSize, err
 }
 
@@ -149,7 +148,7 @@ func (s *Session) Spool(ctx context.Context, diffID v1.Hash, tar io.Reader) erro
 }
 
 // Activity returns something that changes for as long as any session is unpacking.
-func (s *Session) Activity(ctx context.Context) (string, error) {
+func (s *Session) Activity(ctx context.Context) ([]byte, error) {
 	return s.run(ctx, nil, `du -sb $store/sessions 2>/dev/null || true`)
 }
 

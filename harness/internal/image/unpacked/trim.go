@@ -15,15 +15,19 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/engine"
 )
 
-// ErrBusy says that the store stayed as it is, because another process is at work on it or on its nodes.
+// ErrBusy says that the store stayed as it is, because another process is at work on it.
 var ErrBusy = errors.New("the store of unpacked layers is in use")
 
-// inventoryScript reads the links in each node's /var, which works for a stopped node too.
+// inventoryScript reads the links in each node's /var volume, which works for a stopped node too.
+// Its arguments are the names of the store's volume, which shows that volumes can be seen, and of those.
 const inventoryScript = `
+ls "/volumes/$1/_data/lock" >/dev/null
 list_layers
 find $store/layers -mindepth 2 -maxdepth 2 -name size -printf 'time %P %T@\n' | sed s,/size,,
-for folder in /nodes/*/lib/containerd/$snapshots/*/fs; do
-  if [[ -L $folder ]] && target=$(readlink "$folder"); then target=${target%/fs}; echo "used ${target##*/}"; fi
+for volume in "${@:2}"; do
+  for folder in "/volumes/$volume/_data/lib/containerd/$snapshots"/*/fs; do
+    if [[ -L $folder ]] && target=$(readlink "$folder"); then target=${target%/fs}; echo "used ${target##*/}"; fi
+  done
 done
 `
 
@@ -69,7 +73,7 @@ func (s *Store) Remove(ctx context.Context, dryRun bool) (bool, error) {
 	if ours, err := s.isOurs(ctx); err != nil || !ours {
 		return false, err
 	}
-	if users, err := s.users(ctx); err != nil || len(users) > 0 || dryRun {
+	if _, users, err := s.users(ctx); err != nil || len(users) > 0 || dryRun {
 		return err == nil && len(users) == 0, err
 	}
 	gone, err := s.engine.RemoveVolume(ctx, s.volume)
@@ -79,31 +83,54 @@ func (s *Store) Remove(ctx context.Context, dryRun bool) (bool, error) {
 	return gone, err
 }
 
-// users returns the nodes that mount the store, running or not.
-func (s *Store) users(ctx context.Context) ([]engine.Node, error) {
+// users returns the volume's path, and the nodes that mount it, running or not.
+func (s *Store) users(ctx context.Context) (string, []engine.Node, error) {
 	volume, err := s.Volume(ctx)
-	if err != nil {
-		return nil, err
+	if err != nil || volume.Path == "" {
+		return "", nil, err
 	}
 	nodes, err := s.engine.AllNodes(ctx)
 	// An engine in a VM may report the path under a prefix of its own.
-	return slices.DeleteFunc(nodes, func(n engine.Node) bool { return volume.Path == "" || !strings.HasSuffix(n.Mounts[Dir], volume.Path) }), err
+	return volume.Path, slices.DeleteFunc(nodes, func(n engine.Node) bool { return !strings.HasSuffix(n.Mounts[Dir], volume.Path) }), err
 }
 
+// trim does nothing if Docker has no image left to run a session in.
 func (s *Store) trim(ctx context.Context, image string, options TrimOptions) (freed int64, err error) {
-	session, err := s.lockWithUsers(ctx, image)
-	if session == nil {
+	dir, nodes, err := s.users(ctx)
+	if err != nil || dir == "" {
+		return 0, err
+	}
+	if len(nodes) > 0 {
+		image = nodes[0].Image
+	}
+	if _, found, err := s.engine.ImageID(ctx, image); err != nil || !found {
+		return 0, err
+	}
+	// Mounted by its name, a node's volume would be in use, and stay behind if the node were deleted now.
+	session, err := s.start(ctx, image, "trim", map[string]string{"/volumes": path.Join(dir, "../..")})
+	if err != nil {
 		return 0, err
 	}
 	defer func() {
 		session.Close()
 		err = errors.Join(err, s.Wait(ctx))
 	}()
-	inventory, err := session.run(ctx, nil, inventoryScript)
+	if session.sidecar.Said != "ready" {
+		return 0, ErrBusy
+	}
+	// No node can link while we have the lock, so this list has all that did.
+	if _, nodes, err = s.users(ctx); err != nil {
+		return 0, err
+	}
+	volumes := []string{s.volume}
+	for _, node := range nodes {
+		volumes = append(volumes, node.Mounts["/var"])
+	}
+	inventory, err := session.run(ctx, nil, inventoryScript, volumes...)
 	if err != nil {
 		return 0, err
 	}
-	going, freed := choose(inventory, options)
+	going, freed := choose(string(inventory), options)
 	if len(going) > 0 && !options.DryRun {
 		// Each layer leaves in one step. The session deletes its files when it ends.
 		if _, err := session.run(ctx, nil, `cd $store/layers; mv -- "$@" /run/session/trash/`, going...); err != nil {
@@ -111,52 +138,6 @@ func (s *Store) trim(ctx context.Context, image string, options TrimOptions) (fr
 		}
 	}
 	return freed, nil
-}
-
-// lockWithUsers returns a session that has the store to itself, and sees the /var of every node that may link to it.
-// It returns none if Docker has no image left to run one in.
-func (s *Store) lockWithUsers(ctx context.Context, image string) (*Session, error) {
-	before, err := s.users(ctx)
-	if err != nil {
-		return nil, err
-	}
-	binds := map[string]string{}
-	for _, node := range before {
-		// By its name, the volume would be in use, and stay behind if the node were deleted now.
-		if binds["/nodes/"+node.ID], err = s.pathOf(ctx, node.Mounts["/var"]); err != nil {
-			return nil, err
-		}
-		image = node.Image
-	}
-	if _, found, err := s.engine.ImageID(ctx, image); err != nil || !found {
-		return nil, err
-	}
-	session, startErr := s.start(ctx, image, "trim", binds)
-	after, err := s.users(ctx)
-	// A node that has come since may have linked before we got the lock. One that has gone fails the start.
-	changed := !slices.EqualFunc(before, after, func(a, b engine.Node) bool { return a.ID == b.ID })
-	if startErr != nil && !changed && !strings.Contains(startErr.Error(), "bind source path does not exist") {
-		return nil, startErr
-	}
-	if startErr == nil {
-		if err == nil && !changed && session.sidecar.Said == "ready" {
-			return session, nil
-		}
-		session.Close()
-		err = errors.Join(err, s.Wait(ctx))
-	}
-	return nil, cmp.Or(err, ErrBusy)
-}
-
-func (s *Store) pathOf(ctx context.Context, mount string) (string, error) {
-	if path.IsAbs(mount) {
-		return mount, nil
-	}
-	volume, err := s.engine.Volume(ctx, mount)
-	if err == nil && volume.Path == "" {
-		err = ErrBusy // Its node is being deleted.
-	}
-	return volume.Path, err
 }
 
 // choose returns the folders of the layers that are to go, from what inventoryScript has printed.

@@ -75,16 +75,18 @@ func (r *Reader) Layer(ctx context.Context, index int, use func(size int64, tar 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	contents, writer := io.Pipe()
-	defer func() { _ = contents.Close() }()
-	go func() {
-		writer.CloseWithError(r.engine.ExecTo(ctx, r.sidecar.ID, names, writer, "sh", "-c", `cd "$0" && exec xargs -0 -r cat --`, filesOf(index)))
-	}()
-	tar, err := assemble(split, contents)
-	if err != nil {
-		return err
-	}
-	return use(size, tar)
+	contents := piped(ctx, func(to io.Writer) error {
+		return r.engine.ExecTo(ctx, r.sidecar.ID, names, to, "sh", "-c", `cd "$0" && exec xargs -0 -r cat --`, filesOf(index))
+	})
+	return use(size, piped(ctx, func(to io.Writer) error { return assemble(to, split, contents) }))
+}
+
+// piped returns what write writes, until ctx ends.
+func piped(ctx context.Context, write func(io.Writer) error) io.Reader {
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { _ = reader.Close() })
+	go func() { writer.CloseWithError(write(writer)) }()
+	return reader
 }
 
 // Close ends the container, which the engine then removes.

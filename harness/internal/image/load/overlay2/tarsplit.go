@@ -1,6 +1,7 @@
 package overlay2
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
@@ -25,72 +26,43 @@ type entry struct {
 
 const fileEntry = 1
 
-func entries(split []byte) (*json.Decoder, error) {
+func eachEntry(split []byte, do func(entry) error) error {
 	plain, err := gzip.NewReader(bytes.NewReader(split))
-	if err != nil {
-		return nil, fmt.Errorf("read a tar-split file: %w", err)
+	for lines := json.NewDecoder(plain); err == nil; {
+		var e entry
+		if err = lines.Decode(&e); errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			err = do(e)
+		}
 	}
-	return json.NewDecoder(plain), nil
+	return fmt.Errorf("assemble a layer from its tar-split file: %w", err)
 }
 
 // measure returns the tar's size, and the names of the files that have content, each ended by NUL.
 func measure(split []byte) (size int64, names *bytes.Buffer, err error) {
-	lines, err := entries(split)
-	if err != nil {
-		return 0, nil, err
-	}
-	for names = new(bytes.Buffer); ; {
-		var e entry
-		switch err := lines.Decode(&e); {
-		case errors.Is(err, io.EOF):
-			return size, names, nil
-		case err != nil:
-			return 0, nil, fmt.Errorf("read a tar-split file: %w", err)
-		case e.Type != fileEntry:
+	names = new(bytes.Buffer)
+	err = eachEntry(split, func(e entry) error {
+		if e.Type != fileEntry {
 			size += int64(len(e.Payload))
-		case e.Size > 0:
-			size += e.Size
+		} else if size += e.Size; e.Size > 0 {
 			names.WriteString("." + path.Clean("/"+cmp.Or(string(e.NameRaw), e.Name)) + "\x00")
 		}
-	}
+		return nil
+	})
+	return size, names, err
 }
 
-// assemble returns the tar, given the contents of measure's files one after another.
-func assemble(split []byte, contents io.Reader) (io.Reader, error) {
-	lines, err := entries(split)
-	return &assembler{lines: lines, contents: contents}, err
-}
-
-type assembler struct {
-	lines    *json.Decoder
-	contents io.Reader
-	// Of the current entry, raw is what is left of the tar's own bytes, and left of a file's.
-	raw  []byte
-	left int64
-}
-
-// Read fills p, since each write that follows it is a system call in three programs.
-func (a *assembler) Read(p []byte) (n int, err error) {
-	for n < len(p) && err == nil {
-		var read int
-		switch {
-		case len(a.raw) > 0:
-			read = copy(p[n:], a.raw)
-			a.raw = a.raw[read:]
-		case a.left > 0:
-			read, err = a.contents.Read(p[n:][:min(int64(len(p)-n), a.left)])
-			if a.left -= int64(read); errors.Is(err, io.EOF) {
-				err = errors.New("a layer's files are shorter than its tar says")
-			}
-		default:
-			var e entry
-			if err = a.lines.Decode(&e); e.Type == fileEntry {
-				a.left = e.Size
-			} else {
-				a.raw = e.Payload
-			}
+// assemble writes the tar, given the contents of measure's files one after another. It writes large
+// chunks, since each is a system call in three programs.
+func assemble(to io.Writer, split []byte, contents io.Reader) error {
+	tar := bufio.NewWriterSize(to, 256<<10)
+	return cmp.Or(eachEntry(split, func(e entry) (err error) {
+		if e.Type != fileEntry {
+			_, err = tar.Write(e.Payload)
+		} else if _, err = io.CopyN(tar, contents, e.Size); errors.Is(err, io.EOF) {
+			err = errors.New("its files are shorter than its tar says")
 		}
-		n += read
-	}
-	return n, err
+		return err
+	}), tar.Flush())
 }

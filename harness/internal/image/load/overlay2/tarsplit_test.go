@@ -24,22 +24,15 @@ func TestATarIsPutTogether(t *testing.T) {
 	if err != nil || size != 8 || names.String() != "./dir/a\x00./\xe9\x00" {
 		t.Fatalf("measured %d bytes in %q, %v", size, names, err)
 	}
-	tar, err := assemble(split, iotest.OneByteReader(strings.NewReader("aaabb")))
-	if err == nil {
-		err = iotest.TestReader(tar, []byte("<aaa|bb>"))
-	}
-	if err != nil {
-		t.Error(err)
+	var tar strings.Builder
+	if err := assemble(&tar, split, iotest.OneByteReader(strings.NewReader("aaabb"))); err != nil || tar.String() != "<aaa|bb>" {
+		t.Errorf("assembled %q, %v", tar.String(), err)
 	}
 }
 
 func TestDamageIsAnError(t *testing.T) {
-	tar, err := assemble(split, strings.NewReader("aaab"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, err := io.ReadAll(tar); err == nil {
-		t.Errorf("files that are too short gave %q", got)
+	if err := assemble(io.Discard, split, strings.NewReader("aaab")); err == nil {
+		t.Error("no error for files that are too short")
 	}
 	for _, damaged := range [][]byte{nil, split[:len(split)/2], archivetest.Gzip(bytes.Repeat([]byte("x"), 9))} {
 		if _, _, err := measure(damaged); err == nil {
