@@ -46,7 +46,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.runner, "runner", "bin/e2e-runner", "the program to measure")
 	flag.StringVar(&o.image, "image", "", "a Docker image to load (default: the PyTorch test image)")
-	flag.StringVar(&o.hugeSize, "huge", "10GB", "the size of the image in the case memory, which needs twice that much disk")
+	flag.StringVar(&o.hugeSize, "huge", "10GB", "the size of the image in the case memory, which needs that much disk and 1 GB more")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each side in each case")
 	flag.StringVar(&o.loop.source, "source", "examples/operator", "the operator that the loop edits, on a copy; arguments go to its test command")
 	flag.StringVar(&o.loop.edit, "edit", "internal/controller/task.go", "the Go file in it that the loop edits")

@@ -137,11 +137,15 @@ ctr leases delete --sync bench`
 
 // forget empties the nodes, and takes an image's layers out of the store, as if this machine had never seen it.
 func (b *bench) forget(ctx context.Context, ref string) error {
-	if err := b.empty(ctx); err != nil {
+	inspected, _, err := b.engine.Inspect(ctx, ref)
+	if err != nil {
 		return err
 	}
-	inspected, _, err := b.engine.Inspect(ctx, ref)
-	if err != nil || len(inspected.DiffIDs) == 0 {
+	return b.forgetLayers(ctx, ref, inspected.DiffIDs)
+}
+
+func (b *bench) forgetLayers(ctx context.Context, ref string, diffIDs []v1.Hash) error {
+	if err := b.empty(ctx); err != nil || len(diffIDs) == 0 {
 		return err
 	}
 	others, _, err := b.layers.List(ctx, b.nodeImage)
@@ -149,7 +153,7 @@ func (b *bench) forget(ctx context.Context, ref string) error {
 		return err
 	}
 	var size int64
-	for _, id := range archive.ChainIDs(inspected.DiffIDs) {
+	for _, id := range archive.ChainIDs(diffIDs) {
 		size += others[id.String()]
 		delete(others, id.String())
 	}
@@ -164,7 +168,7 @@ func (b *bench) forget(ctx context.Context, ref string) error {
 		return err
 	}
 	left, _, err := b.layers.List(ctx, b.nodeImage)
-	for _, id := range archive.ChainIDs(inspected.DiffIDs) {
+	for _, id := range archive.ChainIDs(diffIDs) {
 		if left[id.String()] > 0 {
 			return fault.Usage("another cluster links to layers of %s", ref).WithFix("Delete the kept clusters first.")
 		}

@@ -46,7 +46,10 @@ func (l *Loader) check(states []*state, batches []batch) (int64, error) {
 	states = slices.Clone(states)
 	for _, b := range batches {
 		var held int64
-		if blobs := d.unpack(store, l.toUnpack(b, states, store)); !b.ordered {
+		images := l.toUnpack(b, states, store)
+		// A lone layer cannot come before its parent, so the store never holds its tar.
+		inOrder := b.ordered || len(store.missing(images)) == 1
+		if blobs := d.unpack(store, images); !inOrder {
 			held = blobs
 		}
 		for i, s := range states {

@@ -52,6 +52,17 @@ func TestBudget(t *testing.T) {
 	}
 }
 
+func TestTheStoreHoldsTarsOnlyIfTheyMayComeOutOfOrder(t *testing.T) {
+	t.Parallel()
+	for needed, b := range map[int64]batch{100: sized("lone", 100), 220: sized("stack", 100, 10)} {
+		b.ordered = false
+		var got *BudgetError
+		if _, err := new(Loader).check([]*state{{stored: unpacked.Layers{}}}, []batch{b}); !errors.As(err, &got) || got.Needed != needed {
+			t.Errorf("%s: got %v, want %d bytes needed", b.images[0], err, needed)
+		}
+	}
+}
+
 func TestRefusalHasATable(t *testing.T) {
 	t.Parallel()
 	_, err := new(Loader).check([]*state{{free: 2e9}}, []batch{sized("pytorch", 1e8, 1e9), sized("jax", 1e8, 8e8)})
