@@ -23,8 +23,8 @@ type runReport struct {
 }
 
 type stage struct {
-	Name, Result string
-	BytesSent    int64
+	Name, Result, Loader string
+	BytesSent            int64
 }
 
 type image struct {

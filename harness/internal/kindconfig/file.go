@@ -168,6 +168,11 @@ func ChangedKeys(before, after v1alpha4.Cluster) string {
 	return strings.Join(keys, ", ")
 }
 
+// KeepsAPIServerOnLoopback reports whether the file names a loopback address for the API server.
+func (k *File) KeepsAPIServerOnLoopback() bool {
+	return net.ParseIP(k.OrEmpty().Networking.APIServerAddress).IsLoopback()
+}
+
 // SetsAPIServer reports whether the file chooses the API server's port, or an address beyond loopback.
 func (k *File) SetsAPIServer() bool {
 	if k == nil {

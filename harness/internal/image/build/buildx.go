@@ -97,6 +97,9 @@ func recipeFlags(build *dockerBuild) []string {
 }
 
 func (b *Builder) runBuildx(ctx context.Context, build *dockerBuild, flags []string) error {
+	if b.options.Engine.IsPodman() {
+		return b.runPodman(ctx, build, flags)
+	}
 	// Only the engine's own builder, which is named after the context, sees the engine's images.
 	builder, err := proc.Output(proc.Command(ctx, "docker", "context", "show"))
 	if err != nil {

@@ -124,5 +124,8 @@ func (t *tools) answer(ctx context.Context, c call) (a answer) {
 
 func (t *tools) passOn(c call) (answer, error) {
 	program, err := exec.LookPath(c.Program)
+	if podman, absent := exec.LookPath("podman"); err != nil && absent == nil && c.Program == "docker" {
+		return answer{Run: podman}, nil
+	}
 	return answer{Run: program}, err
 }

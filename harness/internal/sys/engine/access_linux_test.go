@@ -61,8 +61,19 @@ func TestIsRemote(t *testing.T) {
 		hosts["tcp://"+net.JoinHostPort(address.(*net.IPNet).IP.String(), "2376")] = false
 	}
 	for host, want := range hosts {
-		if got := isRemote(t.Context(), host); got != want {
+		if got := locate(t.Context(), host).Remote; got != want {
 			t.Errorf("%s: got %t", host, got)
+		}
+	}
+}
+
+func TestOnlyAPrivateAddressOfTheEngineItselfIsOffered(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	for host, want := range map[string]string{
+		"tcp://10.253.254.7:2376": "10.253.254.7", "tcp://203.0.113.7:2376": "", "ssh://me@10.253.254.7": "", "tcp://127.0.0.1:2375": "",
+	} {
+		if got := locate(t.Context(), host).PrivateAddress; got != want {
+			t.Errorf("%s: got %q, want %q", host, got, want)
 		}
 	}
 }
@@ -79,7 +90,7 @@ func TestAnSSHHostIsWhatItsConfigSays(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, "ssh"), []byte("#!/bin/sh\necho 'user me\n"+printed+"'\n"), 0o755); err != nil {
 			t.Fatal(err)
 		}
-		if got := isRemote(t.Context(), "ssh://me@[2001:db8::7]"); got != want {
+		if got := locate(t.Context(), "ssh://me@[2001:db8::7]").Remote; got != want {
 			t.Errorf("%q: got %t", printed, got)
 		}
 	}

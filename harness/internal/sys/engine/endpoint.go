@@ -41,7 +41,10 @@ func findEndpoint() (endpoint, error) {
 		if verify := os.Getenv(client.EnvTLSVerify) != ""; verify || os.Getenv("DOCKER_TLS") != "" {
 			secure = certificatesIn(cmp.Or(os.Getenv(client.EnvOverrideCertPath), dir), !verify)
 		}
-		return newEndpoint(cmp.Or(host, client.DefaultDockerHost), secure)
+		if host == "" {
+			host = defaultHost()
+		}
+		return newEndpoint(host, secure)
 	}
 	return contextEndpoint(dir, name)
 }

@@ -1,4 +1,4 @@
-// Package engine is our one client of the Docker engine.
+// Package engine is our one client of the container engine: Docker, or Podman through its Docker API.
 package engine
 
 import (
@@ -15,16 +15,13 @@ import (
 
 const connectTimeout = 20 * time.Second
 
-// NotPodman is the advice for a machine that has Podman in Docker's place.
-const NotPodman = "Use Docker Engine or Docker Desktop, whether Podman is rootful or rootless. " +
-	"With --kubeconfig, a run needs no engine unless it builds a Dockerfile."
-
 // Engine is a connection to a Docker engine. It is safe for concurrent use.
 type Engine struct {
 	api     *client.Client
 	arch    string
 	version string
 	host    string
+	podman  bool
 	// lost ends, with the reason as its cause, once the engine is found to be gone.
 	lost context.Context
 	lose context.CancelCauseFunc
@@ -66,21 +63,23 @@ func connect(ctx context.Context, target endpoint, limit time.Duration) (*Engine
 	if err != nil {
 		return nil, explainSilence(target.host, err)
 	}
-	for _, component := range version.Components {
-		if strings.Contains(component.Name, "Podman") {
-			return nil, fault.Machine("the engine at %s is Podman %s, which is not supported", target.host, component.Version).
-				WithFix("%s", NotPodman)
-		}
-	}
 	if version.Os != "linux" {
 		return nil, fault.Machine("the engine at %s runs %s containers", target.host, version.Os).WithFix("Switch it to Linux containers.")
 	}
 	e := &Engine{api: api, arch: version.Arch, version: version.Version, host: target.host}
+	for _, component := range version.Components {
+		e.podman = e.podman || strings.Contains(component.Name, "Podman")
+	}
 	e.lost, e.lose = context.WithCancelCause(context.Background())
 	return e, nil
 }
 
 func explainSilence(host string, err error) error {
+	if strings.HasSuffix(host, "/podman.sock") {
+		return fault.Machine("no Podman answers this user at %s", host).WithEvidence(err.Error()).
+			WithFix("For rootful Podman, run: sudo systemctl enable --now podman.socket. Then run e2e-runner as root. " +
+				"For rootless Podman, run: systemctl --user enable --now podman.socket")
+	}
 	if errors.Is(err, os.ErrPermission) {
 		return fault.Machine("this user may not use the Docker engine at %s", host).WithEvidence(err.Error()).
 			WithFix("Join the group that owns the socket, with: sudo usermod -aG docker $USER. Then log in again, or run: newgrp docker")

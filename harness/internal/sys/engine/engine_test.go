@@ -58,14 +58,33 @@ func TestConnectFindsTheEngineAsDockerDoes(t *testing.T) {
 
 func TestConnectRefusals(t *testing.T) {
 	for want, env := range map[string][2]string{
-		"no Docker engine answers": {"unix://" + filepath.Join(t.TempDir(), "s")},
-		"is Podman 5.2":            {serve(t, `{"Os": "linux", "Components": [{"Name": "Podman Engine", "Version": "5.2"}]}`)},
-		"runs windows containers":  {serve(t, `{"Os": "windows"}`)},
-		`context "absent"`:         {"", "absent"},
+		"no Docker engine answers":   {"unix://" + filepath.Join(t.TempDir(), "s")},
+		"enable --now podman.socket": {"unix://" + filepath.Join(t.TempDir(), "podman.sock")},
+		"runs windows containers":    {serve(t, `{"Os": "windows"}`)},
+		`context "absent"`:           {"", "absent"},
 	} {
 		configure(t, env[0], env[1], nil)
-		if _, err := Connect(t.Context()); err == nil || fault.Explain(err).Blame != fault.BlameMachine || !strings.Contains(err.Error(), want) {
+		if _, err := Connect(t.Context()); err == nil || fault.Explain(err).Blame != fault.BlameMachine || !strings.Contains(err.Error()+fault.Explain(err).Fix, want) {
 			t.Errorf("got %v, want the machine blamed with %q", err, want)
+		}
+	}
+}
+
+func TestThePodmanProgramMustUseTheEngine(t *testing.T) {
+	// One document serves as both the version and the information.
+	podman, err := ConnectTo(t.Context(), serve(t, `{"Os": "linux", "Components": [{"Name": "Podman Engine"}], "Name": "box", "DockerRootDir": "/storage"}`))
+	if err != nil || podman.Program() != "podman" {
+		t.Fatalf("got %+v, %v", podman, err)
+	}
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	for printed, same := range map[string]bool{"box:/storage": true, "box:/home/me/storage": false} {
+		if err := os.WriteFile(filepath.Join(dir, "podman"), []byte("#!/bin/sh\necho "+printed+"\n"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		err := podman.CheckPodmanProgram(t.Context())
+		if (err == nil) != same || !same && !strings.Contains(fault.Explain(err).Fix, "CONTAINER_HOST="+podman.Host()) {
+			t.Errorf("%s: got %v", printed, err)
 		}
 	}
 }

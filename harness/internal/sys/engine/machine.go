@@ -34,6 +34,9 @@ func (e *Engine) Machine(ctx context.Context) (Machine, error) {
 		ContainerdStore: slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"}),
 		proxied:         info.HTTPProxy != "" || info.HTTPSProxy != "",
 	}
+	if e.podman {
+		machine.ID = podmanID(info.Name, info.DockerRootDir)
+	}
 	if info.RegistryConfig != nil {
 		machine.Mirrors = info.RegistryConfig.Mirrors
 	}

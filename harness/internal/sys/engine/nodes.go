@@ -3,11 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/volume"
 )
 
 const (
@@ -57,6 +59,20 @@ func (e *Engine) nodes(ctx context.Context, label string) ([]Node, error) {
 	}
 	slices.SortFunc(nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
 	return nodes, err
+}
+
+// RemoveNode removes a node and its files. On Podman, Kind gives a node a named volume, which would stay.
+func (e *Engine) RemoveNode(ctx context.Context, node Node) error {
+	if err := e.RemoveContainer(ctx, node.ID); err != nil || !e.podman {
+		return err
+	}
+	listed, err := e.api.VolumeList(ctx, volume.ListOptions{Filters: filters.NewArgs(filters.Arg("label", node.Name+"=true"))})
+	err = failed(ctx, err, "list volumes")
+	for _, found := range listed.Volumes {
+		_, removal := e.RemoveVolume(ctx, found.Name)
+		err = errors.Join(err, removal)
+	}
+	return err
 }
 
 // NamesOf returns the nodes' names.

@@ -95,7 +95,7 @@ func (t *Target) specOf(c *kindCluster) (cluster.Spec, error) {
 		return spec, err
 	}
 	needs := Needs(c.Cluster)
-	err = cmp.Or(doctor.Address(t.engine.Host(), t.remote, needs).Err(), doctor.Platform(t.engine.Arch()).Err(), doctor.Cgroups(t.machine, needs).Err())
+	err = cmp.Or(doctor.Address(t.engine.Host(), t.location, needs).Err(), doctor.Platform(t.engine.Arch()).Err(), doctor.Cgroups(t.machine, needs).Err())
 	if err == nil && spec.NodeImage == "" {
 		spec.NodeImage, err = c.standIn()
 	}

@@ -69,7 +69,7 @@ type Target struct {
 	run      target.Run
 	timeouts config.Timeouts
 	machine  engine.Machine
-	remote   bool
+	location engine.Location
 	// manager marks the clusters that it made as in use, for as long as it lives.
 	manager     *cluster.Manager
 	mainName    string
@@ -90,7 +90,7 @@ func (t *Target) Preflight(ctx context.Context, p *plan.Plan, run target.Run) (_
 	t.plan, t.run, t.timeouts = p, run, p.Timeouts()
 	t.manager = cluster.NewManager(t.engine, p.Workspace.CacheDir)
 	t.stopMonitor = t.engine.Monitor(t.timeouts.Engine.Duration, run.Abort)
-	if err := doctor.Program().Err(); err != nil {
+	if err := doctor.Program(ctx, t.engine).Err(); err != nil {
 		return target.Platform{}, err
 	}
 	if t.machine, err = t.engine.Machine(ctx); err != nil {
@@ -101,7 +101,7 @@ func (t *Target) Preflight(ctx context.Context, p *plan.Plan, run target.Run) (_
 			run.Note("doctor", check.Detail+". "+check.Fix)
 		}
 	}
-	t.remote = t.engine.IsRemote(ctx)
+	t.location = t.engine.Locate(ctx)
 	t.nameClusters(ctx)
 	return target.Platform{Arch: t.engine.Arch()}, nil
 }
@@ -191,5 +191,8 @@ func (t *Target) StopWatching() {
 
 // Needs returns what the machine must offer a cluster.
 func Needs(c plan.Cluster) doctor.Cluster {
-	return doctor.Cluster{Minor: kindconfig.MinorVersion(c.Kubernetes, c.NodeImage), SetsFailCgroupV1: c.Kind.SetsFailCgroupV1(), SetsAPIServer: c.Kind.SetsAPIServer()}
+	return doctor.Cluster{
+		Minor: kindconfig.MinorVersion(c.Kubernetes, c.NodeImage), SetsFailCgroupV1: c.Kind.SetsFailCgroupV1(),
+		SetsAPIServer: c.Kind.SetsAPIServer(), KeepsAPIServerOnLoopback: c.Kind.KeepsAPIServerOnLoopback(),
+	}
 }

@@ -29,11 +29,31 @@ const (
 	lowInotifyInstances, lowInotifyWatches = 128, 8192
 )
 
-// Program checks for the docker program, through which Kind works.
-func Program() Check {
+// podmanVersion matches Podman's line, which starts with the name that it was called by. Docker's has a capital.
+var podmanVersion = regexp.MustCompile(`^(?:podman|docker) version (\S+)$`)
+
+// Program checks for the program through which Kind works on the engine. The engine may be nil.
+func Program(ctx context.Context, docker *engine.Engine) Check {
 	path, err := exec.LookPath("docker")
-	if err != nil {
+	if docker == nil && err != nil || docker != nil && docker.IsPodman() {
+		path, err = exec.LookPath("podman")
+	}
+	switch {
+	case err != nil && docker != nil && docker.IsPodman():
+		return Check{"docker", Failed, "the engine is Podman, but the podman program is not on PATH", "Install Podman's command line, which Kind needs."}
+	case err != nil:
 		return Check{"docker", Failed, "the docker program is not on PATH", "Install Docker's command line, which Kind needs."}
+	case docker == nil:
+	case docker.IsPodman():
+		if err := docker.CheckPodmanProgram(ctx); err != nil {
+			return failure("docker", err, "Repair Podman until podman info works.")
+		}
+	default:
+		printed, _ := proc.Output(proc.Command(ctx, "docker", "--version"))
+		if version := podmanVersion.FindStringSubmatch(printed); version != nil {
+			return Check{"docker", Failed, fmt.Sprintf("%s is Podman %s, but the engine at %s is Docker", path, version[1], docker.Host()),
+				"Install Docker's own command line, or set DOCKER_HOST to Podman's socket."}
+		}
 	}
 	return Check{Name: "docker", Status: OK, Detail: path}
 }
@@ -76,30 +96,34 @@ func Platform(arch string) Check {
 		"Unset it for the runner: env -u DOCKER_DEFAULT_PLATFORM e2e-runner ..."}
 }
 
-// Address checks that we will reach each cluster's API server, which Kind publishes on the engine's loopback.
-func Address(host string, remote bool, clusters ...Cluster) Check {
-	switch {
-	case !remote:
-		return Check{Name: "address", Status: OK, Detail: "the engine publishes ports on this machine"}
-	case slices.ContainsFunc(clusters, func(c Cluster) bool { return !c.SetsAPIServer }):
-		return Check{"address", Failed, fmt.Sprintf("the engine at %s is on another host, where a cluster's API server would listen only on loopback", host),
-			"Run e2e-runner on that host, or there in a container with --network host. Or, in a Kind config, set " +
-				"networking.apiServerAddress to an address of that host, or networking.apiServerPort to a port that you forward."}
+// Address checks that we will reach each cluster's API server, which Kind publishes on the engine's machine.
+func Address(host string, location engine.Location, clusters ...Cluster) Check {
+	check := Check{Name: "address", Status: OK, Detail: "the engine publishes ports on this machine"}
+	if !location.Remote {
+		return check
 	}
-	return Check{Name: "address", Status: OK, Detail: "the engine is on another host, and a Kind config says where the API server listens"}
-}
-
-// podmanVersion matches Podman's line, which starts with the name that it was called by. Docker's has a capital.
-var podmanVersion = regexp.MustCompile(`^(?:podman|docker) version (\S+)$`)
-
-// programOfDocker is Program, and refuses Podman under that name too.
-func programOfDocker(ctx context.Context) Check {
-	check := Program()
-	printed, _ := proc.Output(proc.Command(ctx, "docker", "--version"))
-	if version := podmanVersion.FindStringSubmatch(printed); version != nil {
-		return Check{"docker", Failed, fmt.Sprintf("%s is Podman %s, which is not supported", check.Detail, version[1]), engine.NotPodman}
+	check.Detail = "the engine is on another host, and a Kind config says where the API server listens"
+	for _, cluster := range clusters {
+		switch {
+		case cluster.SetsAPIServer:
+		case location.PrivateAddress != "" && !cluster.KeepsAPIServerOnLoopback:
+			check.Detail = "the engine is on another host, and API servers will listen on its private address, " + location.PrivateAddress
+		default:
+			return Check{"address", Failed, fmt.Sprintf("the engine at %s is on another host, where a cluster's API server would listen only on loopback", host),
+				"Run e2e-runner on that host, or there in a container with --network host. Or, in a Kind config, set " +
+					"networking.apiServerAddress to an address of that host, or networking.apiServerPort to a port that you forward."}
+		}
 	}
 	return check
+}
+
+// layers says how images will reach the nodes.
+func layers(machine engine.Machine) Check {
+	if machine.Rootless {
+		return Check{"layers", Warning, "the engine is rootless, so nodes cannot share unpacked layers, and each gets a copy of every image",
+			"For faster loads and less use of the disk, use a rootful engine."}
+	}
+	return Check{Name: "layers", Status: OK, Detail: "the engine is rootful, as nodes need to share unpacked layers"}
 }
 
 // Memory checks how much the engine's machine has in all.
@@ -155,7 +179,10 @@ var (
 )
 
 // buildKit asks the builder that builds use: the engine's own, which is named after the context.
-func buildKit(ctx context.Context, needed bool) Check {
+func buildKit(ctx context.Context, docker *engine.Engine, needed bool) Check {
+	if docker.IsPodman() {
+		return Check{Name: "buildkit", Status: OK, Detail: "Podman has no BuildKit, so podman build takes Dockerfiles, and ignores their syntax line"}
+	}
 	described, err := proc.Output(proc.Command(ctx, "docker", "context", "show"))
 	if err == nil {
 		described, err = proc.Output(proc.Command(ctx, "docker", "buildx", "inspect", described))

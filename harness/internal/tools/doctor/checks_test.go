@@ -1,6 +1,9 @@
 package doctor
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +15,7 @@ import (
 func TestVerdicts(t *testing.T) {
 	t.Parallel()
 	v1, v2 := engine.Machine{CgroupV1: true}, engine.Machine{}
+	remote, private := engine.Location{Remote: true}, engine.Location{Remote: true, PrivateAddress: "10.0.0.7"}
 	file := filepath.Join(t.TempDir(), "file")
 	if err := os.WriteFile(file, nil, 0o644); err != nil {
 		t.Fatal(err)
@@ -21,9 +25,12 @@ func TestVerdicts(t *testing.T) {
 		want Status
 		fix  string
 	}{
-		"a local engine":         {Address("unix:///s", false, Cluster{}), OK, ""},
-		"a remote engine":        {Address("tcp://docker:2376", true, Cluster{SetsAPIServer: true}, Cluster{}), Failed, "--network host"},
-		"a forwarded port":       {Address("ssh://box", true, Cluster{SetsAPIServer: true}), OK, ""},
+		"a local engine":         {Address("unix:///s", engine.Location{}, Cluster{}), OK, ""},
+		"a remote engine":        {Address("tcp://docker:2376", remote, Cluster{SetsAPIServer: true}, Cluster{}), Failed, "--network host"},
+		"a forwarded port":       {Address("ssh://box", remote, Cluster{SetsAPIServer: true}), OK, ""},
+		"a private address":      {Address("tcp://docker:2376", private, Cluster{}), OK, ""},
+		"loopback, as asked":     {Address("tcp://docker:2376", private, Cluster{KeepsAPIServerOnLoopback: true}), Failed, "apiServerAddress"},
+		"a rootless engine":      {layers(engine.Machine{Rootless: true}), Warning, "rootful"},
 		"1.34 on v1":             {Cgroups(v1, Cluster{Minor: 34}), OK, ""},
 		"1.35 on v1":             {Cgroups(v1, Cluster{}, Cluster{Minor: 35}), Failed, "--kubernetes 1.34"},
 		"1.35 on v1, patched":    {Cgroups(v1, Cluster{Minor: 35, SetsFailCgroupV1: true}), OK, ""},
@@ -55,14 +62,20 @@ func TestOnlyTheEnginesOwnDefaultPlatformPasses(t *testing.T) {
 	}
 }
 
-func TestPodmanInDockersPlaceIsNamed(t *testing.T) {
+func TestPodmansProgramIsRefusedForADockerEngine(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"Os": "linux"}`) }))
+	defer server.Close()
+	docker, err := engine.ConnectTo(t.Context(), "tcp://"+server.Listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
 	dir := t.TempDir()
 	t.Setenv("PATH", dir)
 	for version, want := range map[string]Status{"podman version 5.4.2": Failed, "docker version 5.4.2": Failed, "Docker version 28.5.2, build ecc6942": OK} {
 		if err := os.WriteFile(filepath.Join(dir, "docker"), []byte("#!/bin/sh\necho "+version+"\n"), 0o755); err != nil {
 			t.Fatal(err)
 		}
-		if got := programOfDocker(t.Context()); got.Status != want {
+		if got := Program(t.Context(), docker); got.Status != want {
 			t.Errorf("%s: got %+v", version, got)
 		}
 	}

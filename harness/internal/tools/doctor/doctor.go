@@ -45,6 +45,8 @@ type Cluster struct {
 	SetsFailCgroupV1 bool
 	// SetsAPIServer says that its Kind config chooses the address or port of its API server.
 	SetsAPIServer bool
+	// KeepsAPIServerOnLoopback says that its Kind config names a loopback address.
+	KeepsAPIServerOnLoopback bool
 }
 
 // Needs is what the machine is checked against.
@@ -65,13 +67,13 @@ func Examine(ctx context.Context, needs Needs) []Check {
 		machine, err = docker.Machine(ctx)
 	}
 	if err != nil {
-		checks := []Check{failure("engine", err, "Restart Docker."), programOfDocker(ctx)}
-		return append(append(checks, skipped("it needs the engine", "address", "platform", "buildkit", "cgroups", "memory", "privileged", "inotify", "disk")...), CacheDisk(needs.CacheDir))
+		checks := []Check{failure("engine", err, "Restart Docker."), Program(ctx, nil)}
+		return append(append(checks, skipped("it needs the engine", "address", "platform", "buildkit", "cgroups", "layers", "memory", "privileged", "inotify", "disk")...), CacheDisk(needs.CacheDir))
 	}
 	checks := []Check{
-		{Name: "engine", Status: OK, Detail: fmt.Sprintf("Docker %s on %s (%s) at %s", docker.Version(), machine.System, docker.Arch(), docker.Host())},
-		programOfDocker(ctx), Address(docker.Host(), docker.IsRemote(ctx), needs.Clusters...), Platform(docker.Arch()),
-		buildKit(ctx, needs.BuildKit), Cgroups(machine, needs.Clusters...), Memory(machine),
+		{Name: "engine", Status: OK, Detail: fmt.Sprintf("%s %s on %s (%s) at %s", docker.Name(), docker.Version(), machine.System, docker.Arch(), docker.Host())},
+		Program(ctx, docker), Address(docker.Host(), docker.Locate(ctx), needs.Clusters...), Platform(docker.Arch()),
+		buildKit(ctx, docker, needs.BuildKit), Cgroups(machine, needs.Clusters...), layers(machine), Memory(machine),
 	}
 	return append(append(checks, inContainer(ctx, docker)...), CacheDisk(needs.CacheDir))
 }

@@ -16,24 +16,27 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/retry"
 )
 
-// Kind needs the docker program anyway, and that program knows the user's registry credentials.
+// Kind needs the engine's program anyway, and that program knows the user's registry credentials.
 
 const pullAttempts = 3
 
 // ensureImage does Kind's pull ahead of it, because Kind's cannot be cancelled.
 func (m *Manager) ensureImage(ctx context.Context, ref string, limit time.Duration) (id string, err error) {
-	if _, err := reference.ParseAnyReference(ref); err != nil {
+	parsed, err := reference.ParseAnyReference(ref)
+	if err != nil {
 		return "", fault.Usage("the node image %q is not an image reference: %w", ref, err)
 	}
 	if id, found, err := m.engine.ImageID(ctx, ref); found || err != nil {
 		return id, err
 	}
+	// In full, since Podman does not take a short name to be Docker Hub's.
+	source := parsed.String()
 	progress.Note(ctx, "pulling %s", ref)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit,
 		fault.Machine("pulling the node image %s took more than %s", ref, limit).WithFix("To wait longer, raise timeouts.build in the config."))
 	defer cancel()
 	for attempt := 1; ; attempt++ {
-		if err = proc.Run(proc.Command(ctx, "docker", "pull", "--quiet", ref)); err == nil {
+		if err = proc.Run(proc.Command(ctx, m.engine.Program(), "pull", "--quiet", source)); err == nil {
 			id, _, err = m.engine.ImageID(ctx, ref)
 			return id, err
 		}
@@ -51,12 +54,12 @@ func (m *Manager) ensureImage(ctx context.Context, ref string, limit time.Durati
 func (m *Manager) removeContainers(ctx context.Context, nodes []engine.Node) error {
 	var removals errgroup.Group
 	for _, node := range nodes {
-		removals.Go(func() error { return m.engine.RemoveContainer(ctx, node.ID) })
+		removals.Go(func() error { return m.engine.RemoveNode(ctx, node) })
 	}
 	return removals.Wait()
 }
 
-func onContainers(ctx context.Context, nodes []engine.Node, verb string, flags ...string) (string, error) {
+func (m *Manager) onContainers(ctx context.Context, nodes []engine.Node, verb string, flags ...string) (string, error) {
 	if len(nodes) == 0 {
 		return "", nil
 	}
@@ -64,9 +67,9 @@ func onContainers(ctx context.Context, nodes []engine.Node, verb string, flags .
 	for _, node := range nodes {
 		args = append(args, node.ID)
 	}
-	output, err := proc.Output(proc.Command(ctx, "docker", args...))
+	output, err := proc.Output(proc.Command(ctx, m.engine.Program(), args...))
 	if err != nil {
-		return "", cmp.Or(context.Cause(ctx), fmt.Errorf("running docker container %s on the nodes: %w", verb, err))
+		return "", cmp.Or(context.Cause(ctx), fmt.Errorf("running %s container %s on the nodes: %w", m.engine.Program(), verb, err))
 	}
 	return output, nil
 }

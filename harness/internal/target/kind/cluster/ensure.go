@@ -67,7 +67,7 @@ func (m *Manager) Ensure(ctx context.Context, spec Spec) (*Cluster, error) {
 
 func (m *Manager) adopt(ctx context.Context, s *state, spec Spec) (*Cluster, error) {
 	progress.Note(ctx, "using cluster %s as it is: it was not created by Trainyard", s.name)
-	if err := s.requireRunning(); err != nil {
+	if err := m.requireRunning(s); err != nil {
 		return nil, err
 	}
 	ctx, cancel := spec.withTimeout(ctx)
@@ -92,7 +92,7 @@ func (m *Manager) reuse(ctx context.Context, s *state, spec Spec) (_ *Cluster, e
 	}
 	if stopped := s.stopped(); len(stopped) > 0 {
 		progress.Note(ctx, "starting the stopped nodes of cluster %s", s.name)
-		if _, err := onContainers(ctx, stopped, "start"); err != nil {
+		if _, err := m.onContainers(ctx, stopped, "start"); err != nil {
 			return nil, err
 		}
 		if s.nodes, err = m.engine.Nodes(ctx, s.name); err != nil {

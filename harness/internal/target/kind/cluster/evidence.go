@@ -41,6 +41,6 @@ func (m *Manager) nodeLog(ctx context.Context, cluster string) string {
 	if journal, err := m.engine.Exec(ctx, nodes[0].ID, nil, "journalctl", "--no-pager", "--lines", lines); err == nil {
 		return strings.TrimSpace(string(journal))
 	}
-	console, _ := onContainers(ctx, nodes[:1], "logs", "--tail", lines)
+	console, _ := m.onContainers(ctx, nodes[:1], "logs", "--tail", lines)
 	return console
 }

@@ -12,16 +12,17 @@ import (
 
 // guardScript waits for a line, and cleans up if its input ends without one. It looks again after a
 // pause, because a "docker run" of Kind's may outlive its parent. It deletes no node until it has seen
-// one with the cluster's mark.
+// one with the cluster's mark. On Podman a node's volume has a name, so it must be removed by its label.
 const guardScript = `read -r dismissed && exit
 for file in "$2"/` + markPrefix + `*; do mark=${file##*/` + markPrefix + `}; done
 marked=
 for pause in 0 2 5; do
 	sleep "$pause"
-	[ -n "$marked" ] || marked=$(docker ps --all --quiet --filter "volume=` + engine.MarkDir + `$mark") || exit
+	[ -n "$marked" ] || marked=$("$3" ps --all --quiet --filter "volume=` + engine.MarkDir + `$mark") || exit
 	[ -n "$marked" ] || continue
-	nodes=$(docker ps --all --quiet --filter "label=io.x-k8s.kind.cluster=$1") || exit
-	[ -z "$nodes" ] || docker rm --force --volumes $nodes || exit
+	nodes=$("$3" ps --all --format "{{.Names}}" --filter "label=io.x-k8s.kind.cluster=$1") || exit
+	[ -z "$nodes" ] || "$3" rm --force --volumes $nodes || exit
+	[ "$3" != podman ] || for node in $nodes; do podman volume prune --force --filter "label=$node=true"; done
 done
 [ ! -e "$file" ] || rm -rf "$2"`
 
@@ -31,7 +32,7 @@ func (m *Manager) Guard(name string) (dismiss func(), err error) {
 	if err := validateName(name); err != nil {
 		return nil, err
 	}
-	cmd := exec.Command("/bin/sh", "-c", guardScript, "trainyard-guard", name, filepath.Join(m.cacheDir, "clusters", name))
+	cmd := exec.Command("/bin/sh", "-c", guardScript, "trainyard-guard", name, filepath.Join(m.cacheDir, "clusters", name), m.engine.Program())
 	// A session of its own keeps Ctrl-C from it, and with no output of ours nobody waits for it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	stdin, err := cmd.StdinPipe()

@@ -41,7 +41,7 @@ func TestGuardDeletesOnlyMarkedNodes(t *testing.T) {
 			}
 			node := docker(t, "create", "--label=io.x-k8s.kind.cluster="+cluster, "--volume=/lib/modules:"+engine.MarkDir+mark+":ro", image, "none")
 			t.Cleanup(func() { _ = exec.Command("docker", "rm", node).Run() })
-			if output, err := exec.Command("/bin/sh", "-c", guardScript, "guard", cluster, string(folder)).CombinedOutput(); err != nil {
+			if output, err := exec.Command("/bin/sh", "-c", guardScript, "guard", cluster, string(folder), "docker").CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, output)
 			}
 			if deleted := docker(t, "ps", "--all", "--quiet", "--filter=id="+node) == ""; deleted != ours {

@@ -18,8 +18,12 @@ import (
 
 const lateNodeTimeout = 15 * time.Second
 
-func newProvider(logger log.Logger) *kind.Provider {
-	return kind.NewProvider(kind.ProviderWithDocker(), kind.ProviderWithLogger(logger))
+func (m *Manager) newProvider(logger log.Logger) *kind.Provider {
+	runtime := kind.ProviderWithDocker()
+	if m.engine.IsPodman() {
+		runtime = kind.ProviderWithPodman()
+	}
+	return kind.NewProvider(runtime, kind.ProviderWithLogger(logger))
 }
 
 // runKind creates the cluster, and records its containers as soon as they all run.
@@ -27,7 +31,7 @@ func (m *Manager) runKind(ctx context.Context, abort func(error), s *state, spec
 	// Kind's steps write to s from their own goroutine, which a lost engine may keep from ending.
 	before := *s
 	var started, recorded atomic.Bool
-	provider := newProvider(stepLogger{onStep: func(step string) {
+	provider := m.newProvider(stepLogger{onStep: func(step string) {
 		switch {
 		case strings.HasPrefix(step, "Preparing nodes"):
 			started.Store(true)
@@ -43,9 +47,13 @@ func (m *Manager) runKind(ctx context.Context, abort func(error), s *state, spec
 			progress.Note(ctx, "joining the workers")
 		}
 	}})
+	config := marked(kindConfig(s.record), s.mark)
+	if publishAPIServer(&config.Networking, m.engine.Locate(ctx)) {
+		progress.Note(ctx, "the engine is on another host, so the API server will listen on its address, %s", config.Networking.APIServerAddress)
+	}
 	done := make(chan error, 1)
 	go func() {
-		done <- provider.Create(s.name, kind.CreateWithV1Alpha4Config(marked(kindConfig(s.record), s.mark)),
+		done <- provider.Create(s.name, kind.CreateWithV1Alpha4Config(config),
 			kind.CreateWithKubeconfigPath(s.dir.kubeconfig()), kind.CreateWithRetain(true))
 	}()
 
@@ -82,12 +90,12 @@ func (m *Manager) runKind(ctx context.Context, abort func(error), s *state, spec
 }
 
 // readKubeconfig gives up when ctx ends, which Kind would not.
-func readKubeconfig(ctx context.Context, name string) (string, error) {
+func (m *Manager) readKubeconfig(ctx context.Context, name string) (string, error) {
 	var kubeconfig string
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		kubeconfig, err = newProvider(log.NoopLogger{}).KubeConfig(name, false)
+		kubeconfig, err = m.newProvider(log.NoopLogger{}).KubeConfig(name, false)
 		done <- err
 	}()
 	select {

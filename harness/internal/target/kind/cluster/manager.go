@@ -42,13 +42,13 @@ func (m *Manager) Find(ctx context.Context, name string) (*Cluster, error) {
 	if len(found.nodes) == 0 {
 		return nil, fault.Usage("%w: %s", ErrNotFound, name)
 	}
-	if err := found.requireRunning(); err != nil {
+	if err := m.requireRunning(found); err != nil {
 		return nil, err
 	}
-	if _, verified, err := found.startTimes(ctx); err != nil {
+	if _, verified, err := m.startTimes(ctx, found); err != nil {
 		return nil, err
 	} else if !verified {
-		if err := found.writeKubeconfigs(ctx); err != nil {
+		if err := m.writeKubeconfigs(ctx, found); err != nil {
 			return nil, err
 		}
 	}

@@ -28,12 +28,12 @@ const (
 // waitUntilWorking probes the network once for each start of the nodes. After that it is enough
 // that the API server reports the nodes and DNS as ready.
 func (m *Manager) waitUntilWorking(ctx context.Context, s *state) error {
-	started, verified, err := s.startTimes(ctx)
+	started, verified, err := m.startTimes(ctx, s)
 	if err != nil {
 		return err
 	}
 	if !verified {
-		if err := s.writeKubeconfigs(ctx); err != nil {
+		if err := m.writeKubeconfigs(ctx, s); err != nil {
 			return err
 		}
 	}

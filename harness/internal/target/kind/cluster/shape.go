@@ -42,11 +42,11 @@ func (m *Manager) OtherImage(ctx context.Context, c *Cluster, ref string) (strin
 	if err != nil {
 		return "", err
 	}
-	listing, err := onContainers(ctx, c.Nodes, "inspect", "--format", "{{.Image}} {{.Config.Image}}")
+	listing, err := m.onContainers(ctx, c.Nodes, "inspect", "--format", "{{.Image}} {{.Config.Image}}")
 	for node := range slices.Chunk(strings.Fields(listing), 2) {
 		id, name := node[0], node[len(node)-1]
 		switch {
-		case id == wanted, !found && name == ref:
+		case id == wanted, "sha256:"+id == wanted, !found && name == ref:
 		case name == ref:
 			return "an earlier " + name, nil
 		default:

@@ -54,7 +54,7 @@ func (s *state) stopped() []engine.Node {
 	return slices.DeleteFunc(slices.Clone(s.nodes), func(node engine.Node) bool { return node.Running })
 }
 
-func (s *state) requireRunning() error {
+func (m *Manager) requireRunning(s *state) error {
 	names := engine.NamesOf(s.stopped())
 	if len(names) == 0 {
 		return nil
@@ -63,7 +63,7 @@ func (s *state) requireRunning() error {
 	if s.ours() {
 		return err.WithFix("Start it again with: e2e-runner up --cluster %s", s.name)
 	}
-	return err.WithFix("Start them with: docker start %s", strings.Join(names, " "))
+	return err.WithFix("Start them with: %s start %s", m.engine.Program(), strings.Join(names, " "))
 }
 
 func (s *state) controlPlane() (engine.Node, error) {
@@ -76,8 +76,8 @@ func (s *state) controlPlane() (engine.Node, error) {
 }
 
 // startTimes names the nodes' current runs, and tells if the cluster was seen to work during them.
-func (s *state) startTimes(ctx context.Context) (started string, verified bool, err error) {
-	if started, err = onContainers(ctx, s.nodes, "inspect", "--format", "{{.Id}} {{.State.StartedAt}}"); err != nil {
+func (m *Manager) startTimes(ctx context.Context, s *state) (started string, verified bool, err error) {
+	if started, err = m.onContainers(ctx, s.nodes, "inspect", "--format", "{{.Id}} {{.State.StartedAt}}"); err != nil {
 		return "", false, err
 	}
 	stamp, _ := os.ReadFile(s.dir.readyStamp())
@@ -91,12 +91,12 @@ func (s *state) readyStampFor(started string) []byte {
 	return fmt.Appendf(nil, "%s\n%x\n", started, sha256.Sum256(slices.Concat(external, internal)))
 }
 
-func (s *state) writeKubeconfigs(ctx context.Context) error {
+func (m *Manager) writeKubeconfigs(ctx context.Context, s *state) error {
 	controlPlane, err := s.controlPlane()
 	if err != nil {
 		return err
 	}
-	external, err := readKubeconfig(ctx, s.name)
+	external, err := m.readKubeconfig(ctx, s.name)
 	if err != nil {
 		return fault.Machine("reading the kubeconfig of cluster %s: %w", s.name, err).WithEvidence(kindOutput(err))
 	}

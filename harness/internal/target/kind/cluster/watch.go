@@ -41,7 +41,7 @@ func (m *Manager) Watch(ctx context.Context, name string, onDeath func(error)) *
 		defer close(w.ended)
 		if exit, found := <-exits; found && ctx.Err() == nil {
 			w.dying.Store(true)
-			w.death = describeDeath(ctx, exit)
+			w.death = m.describeDeath(ctx, exit)
 			onDeath(w.death)
 		}
 	}()
@@ -86,10 +86,10 @@ func (e deathError) Error() string {
 	return fmt.Sprintf("node %s died with exit code %d (OOM killed: %t)", e.Node.Name, e.Code, e.OOMKilled)
 }
 
-func describeDeath(ctx context.Context, exit engine.Exit) error {
+func (m *Manager) describeDeath(ctx context.Context, exit engine.Exit) error {
 	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
 	defer cancel()
-	console, _ := onContainers(ctx, []engine.Node{exit.Node}, "logs", "--tail", strconv.Itoa(consoleLines))
+	console, _ := m.onContainers(ctx, []engine.Node{exit.Node}, "logs", "--tail", strconv.Itoa(consoleLines))
 	death := fault.Machine("%w", deathError(exit)).WithEvidence(console)
 	switch {
 	case exit.OOMKilled:
