@@ -12,19 +12,22 @@ CHOSEN = $(filter --profile% --config% --source%,$(ARGS))$(E2E_PROFILE)$(E2E_CON
 # The example has one suite, so a second soak has suites that run side by side.
 SIDE_BY_SIDE := -source= -kept=5 -new=3 -- jax pytorch managedby --profile=trainer
 
-.PHONY: e2e e2e-all test lint bench soak cherry-pick release build engine offline-tools browser
+.PHONY: e2e e2e-all test lint bench soak cherry-pick release build engine offline-tools test-tools
 
 e2e: build engine ## Test Kubeflow Trainer on a new cluster. ARGS go to e2e-runner run.
 	@scripts/ensure-offline-tools.sh --if-offline $(ARGS)
 	$(RUNNER) run $(if $(CHOSEN),,--profile trainer) $(ARGS)
 
+# test-tools puts there what the machine lacks.
+test e2e-all lint: export PATH := $(CURDIR)/bin/tools:$(PATH)
+
 # The race detector needs cgo, which the programs that tests build must not get. ./test comes first, since it takes longest.
-test: engine offline-tools browser ## Run the project's own tests, those on a real engine and cluster included.
+test: test-tools ## Run the project's own tests, those on a real engine and cluster included.
 	CGO_ENABLED=1 $(GO_TEST) -short -race -exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0' ./harness/... ./suites/...
 	go -C examples/operator test -vet=off ./...
 	$(GO_TEST) -p 2 -parallel 4 -timeout 40m ./test ./...
 
-e2e-all: build engine offline-tools browser ## Run all that is too slow for CI.
+e2e-all: build test-tools ## Run all that is too slow for CI.
 	E2E_OFFLINE=1 scripts/e2e-all.sh
 	$(GO_TEST) -p 1 -timeout 120m -tags long ./...
 
@@ -55,5 +58,5 @@ engine:
 offline-tools:
 	@scripts/ensure-offline-tools.sh
 
-browser:
-	@scripts/ensure-browser.sh
+test-tools: engine
+	@scripts/ensure-test-tools.sh

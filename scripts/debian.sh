@@ -5,6 +5,12 @@ is_debian_root() {
   [ "$(id -u)" = 0 ] && grep -qsx 'ID=debian' /etc/os-release
 }
 
+# apt takes seconds to answer, so its lists are searched first.
+knows_debian_mirror() {
+  [ -n "${E2E_DEBIAN_MIRROR:-}" ] || grep -qsx 'Label: Debian' /var/lib/apt/lists/*Release ||
+    [ -n "$(apt-get indextargets 'Label: Debian')" ]
+}
+
 # apt-get update fails if any source does. The install that follows reports what is really missing.
 apt_update() {
   apt-get update -qq >/dev/null 2>&1 || true

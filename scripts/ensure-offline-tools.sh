@@ -36,12 +36,6 @@ missing() {
   status=3
 }
 
-# apt takes seconds to answer, so its lists are searched first.
-knows_mirror() {
-  [ -n "${E2E_DEBIAN_MIRROR:-}" ] || grep -qsx 'Label: Debian' /var/lib/apt/lists/*Release ||
-    [ -n "$(apt-get indextargets 'Label: Debian')" ]
-}
-
 if ! command -v apt-get >/dev/null; then
   echo "Images can be made without a registry only on a machine with apt, such as Debian. Use a registry: --offline=false." >&2
   exit 3
@@ -49,13 +43,13 @@ fi
 
 if is_debian_root; then
   apt_install mmdebstrap debian-archive-keyring
-  knows_mirror || apt_update
+  knows_debian_mirror || apt_update
 fi
 
 if ! command -v mmdebstrap >/dev/null || [ ! -e /usr/share/keyrings/debian-archive-keyring.gpg ]; then
   missing "Install mmdebstrap: sudo apt-get install mmdebstrap debian-archive-keyring uidmap"
 fi
-knows_mirror ||
+knows_debian_mirror ||
   missing "apt knows of no Debian mirror. On Debian, run apt-get update. Elsewhere, set E2E_DEBIAN_MIRROR to a mirror's address."
 command -v micromamba >/dev/null ||
   missing "Install micromamba 2 or later and put it on PATH. Debian does not package it."

@@ -101,7 +101,7 @@ func openInBrowser(t *testing.T, url string) string {
 	names := []string{"chromium", "chromium-browser", "google-chrome"}
 	found := slices.IndexFunc(names, func(name string) bool { _, err := exec.LookPath(name); return err == nil })
 	if found < 0 {
-		t.Fatalf("none of %q is on PATH; scripts/ensure-browser.sh installs one", names)
+		t.Fatalf("none of %q is on PATH; scripts/ensure-test-tools.sh installs one", names)
 	}
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",

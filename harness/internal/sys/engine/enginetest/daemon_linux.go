@@ -52,16 +52,20 @@ func Start(t *testing.T, containerdStore bool, flags ...string) *Daemon {
 			t.Error(err)
 		}
 	})
-	if err := errors.Join(
-		d.do(enterNewNetwork),
-		os.WriteFile(at("containerd.toml"), []byte("version = 2\ndisabled_plugins = ['io.containerd.grpc.v1.cri', 'io.containerd.internal.v1.opt']\n"), 0o644),
-		os.WriteFile(at("docker.json"), fmt.Appendf(nil, `{"features": {"containerd-snapshotter": %t}}`, containerdStore), 0o644),
-	); err != nil {
-		t.Fatalf("a second engine needs root: %v", err)
+	if err := os.WriteFile(at("docker.json"), fmt.Appendf(nil, `{"features": {"containerd-snapshotter": %t}}`, containerdStore), 0o644); err != nil {
+		t.Fatal(err)
 	}
-	d.start(t, at("log"), "containerd", "--config", at("containerd.toml"), "--root", at("content"), "--state", at("state"), "--address", at("containerd.sock"))
-	d.start(t, at("log"), append([]string{"dockerd", "--config-file", at("docker.json"), "--host", d.Host, "--containerd", at("containerd.sock"),
-		"--data-root", at("data"), "--exec-root", at("run"), "--pidfile", at("pid"), "--bridge=none", "--iptables=false", "--ip6tables=false"}, flags...)...)
+	log, err := os.OpenFile(at("log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = log.Close() })
+	flags = append([]string{"--config-file", at("docker.json"), "--host", d.Host, "--bridge=none", "--iptables=false", "--ip6tables=false"}, flags...)
+	if canStartHere() {
+		d.startHere(t, at, log, flags)
+	} else {
+		startInContainer(t, dir, log, flags)
+	}
 
 	for deadline := time.Now().Add(startTimeout); ; time.Sleep(50 * time.Millisecond) {
 		if d.Engine, err = engine.ConnectTo(t.Context(), d.Host); err == nil {
@@ -74,8 +78,23 @@ func Start(t *testing.T, containerdStore bool, flags ...string) *Daemon {
 	}
 }
 
-// Listen is net.Listen on the engine's network.
+func (d *Daemon) startHere(t *testing.T, at func(string) string, log *os.File, flags []string) {
+	t.Helper()
+	if err := errors.Join(
+		d.do(enterNewNetwork),
+		os.WriteFile(at("containerd.toml"), []byte("version = 2\ndisabled_plugins = ['io.containerd.grpc.v1.cri', 'io.containerd.internal.v1.opt']\n"), 0o644),
+	); err != nil {
+		t.Fatal(err)
+	}
+	d.start(t, log, "containerd", "--config", at("containerd.toml"), "--root", at("content"), "--state", at("state"), "--address", at("containerd.sock"))
+	d.start(t, log, append([]string{"dockerd", "--containerd", at("containerd.sock"), "--data-root", at("data"), "--exec-root", at("run"), "--pidfile", at("pid")}, flags...)...)
+}
+
+// Listen is net.Listen on the engine's network. It needs root.
 func (d *Daemon) Listen(network, address string) (listener net.Listener, err error) {
+	if !canStartHere() {
+		return nil, errors.New("listening on a second engine's network needs root, dockerd and containerd")
+	}
 	err = d.do(func() (err error) {
 		listener, err = net.Listen(network, address)
 		return err
@@ -89,13 +108,8 @@ func (d *Daemon) do(work func() error) error {
 	return <-result
 }
 
-func (d *Daemon) start(t *testing.T, logFile string, argv ...string) {
+func (d *Daemon) start(t *testing.T, log *os.File, argv ...string) {
 	t.Helper()
-	log, err := os.OpenFile(logFile, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = log.Close() }()
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
