@@ -103,7 +103,7 @@ func testAHookMayFillInACABundle(t *testing.T, c *kube.Client) {
 	})
 	t.Run("it does not", func(t *testing.T) {
 		t.Parallel()
-		wantFault(t, install(t, "ca-blank", false, 25*time.Second), fault.BlameChange, "nothing has filled in its caBundle")
+		wantFault(t, install(t, "ca-blank", false, 25*time.Second), fault.BlameChange, "its caBundle has not been injected")
 	})
 }
 

@@ -31,7 +31,7 @@ func checkKindConfig(settings v1alpha4.Cluster) error {
 		c.checkNode(fmt.Sprintf("nodes[%d].", i), node)
 	}
 	controlPlanes, workers := (&File{Settings: settings}).CountNodes()
-	c.require(controlPlanes > 0 || workers == 0, "nodes: none is a control-plane")
+	c.require(controlPlanes > 0 || workers == 0, "nodes: no node has the role control-plane")
 	c.require(workers <= MaxWorkers, "nodes: %d workers are more than the limit of %d", workers, MaxWorkers)
 	return errors.Join(c.problems...)
 }

@@ -30,7 +30,7 @@ func TestBadKindConfigIsRefused(t *testing.T) {
 		kindHeader + "node: []":              "line 3: field node not found",
 		kindHeader + "---\nkind: Cluster":    "second YAML document",
 		kindHeader + "nodes: [role: master]": `nodes[0].role: "master"`,
-		kindHeader + "nodes: [role: worker]": "none is a control-plane",
+		kindHeader + "nodes: [role: worker]": "no node has the role control-plane",
 
 		kindHeader + "nodes: [{image: a}, {role: worker}]":                                 "all nodes must have the same",
 		kindHeader + "nodes: [extraMounts: [{hostpath: /a, containerPath: /a}]]":           "field hostpath not found",

@@ -100,9 +100,9 @@ func (w *workload) leadership(ctx context.Context, leases []coordinationv1.Lease
 		w.leaderlessSince = time.Now()
 	}
 	if !sameCode && time.Since(w.leaderlessSince) > diagnose.Allow(ctx, electionGracePeriod) {
-		progress.Note(ctx, "%s has not taken the lease that it used to hold; going on as if it elects no leader", w.Ref)
+		progress.Note(ctx, "%s has not taken the Lease that it used to hold; assuming that leader election is now off", w.Ref)
 		w.elects = false
 		return nil
 	}
-	return []poll.Blocker{{Subject: w.String(), Status: "none of its pods leads yet", Pod: w.pods[0]}}
+	return []poll.Blocker{{Subject: w.String(), Status: "none of its pods is the leader yet", Pod: w.pods[0]}}
 }

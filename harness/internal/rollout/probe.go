@@ -121,7 +121,7 @@ func (p *prober) check(ctx context.Context) ([]poll.Blocker, error) {
 		case denied != "":
 			hooks = slices.DeleteFunc(hooks, func(h webhook) bool { return h.Name == denied })
 		case errors.Is(err, context.DeadlineExceeded), apierrors.IsTimeout(err):
-			return []poll.Blocker{{Subject: resource.RefTo(probe).String(), Status: "as a probe of the webhooks, it got no answer in time"}}, nil
+			return []poll.Blocker{{Subject: resource.RefTo(probe).String(), Status: "a dry-run request to probe the webhooks timed out"}}, nil
 		default:
 			blockers, err := poll.Classify(ctx, resource.RefTo(probe), err)
 			if err != nil {

@@ -104,7 +104,7 @@ func TestARestartHandsOverTheLeaseOnlyOnceTheOldPodIsGone(t *testing.T) {
 	}
 
 	must(t, r.client.Patch(t.Context(), old, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
-	wantBlocker(t, r, "none of its pods leads")
+	wantBlocker(t, r, "none of its pods is the leader")
 	wantHolder(t, r, lease, "")
 	wantHolder(t, r, siblings, sibling)
 
@@ -120,7 +120,7 @@ func TestALeaseIsFreedAfterItsContainerRestarted(t *testing.T) {
 	pod.Status.ContainerStatuses[0].RestartCount = 1
 	pod.Status.ContainerStatuses[0].State.Running.StartedAt = metav1.NewTime(lease.Spec.RenewTime.Add(2 * time.Second))
 	r := beginRollout(t, false, pod, lease)
-	wantBlocker(t, r, "none of its pods leads")
+	wantBlocker(t, r, "none of its pods is the leader")
 	wantHolder(t, r, lease, "")
 }
 

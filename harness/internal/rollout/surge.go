@@ -102,18 +102,18 @@ func (w *workload) blockage(ctx context.Context, leases []coordinationv1.Lease) 
 		return "", 0
 	}
 	if strings.Contains(fmt.Sprint(w.condition("ReplicaFailure")["message"]), "exceeded quota") {
-		return "the quota has no room for a new one", schedulingGracePeriod
+		return "the quota has no room for a new pod", schedulingGracePeriod
 	}
 	late := slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return w.isOld(pod) || resource.IsReady(pod) })
 	switch {
 	case len(late) == 0:
 		return "", 0
 	case slices.ContainsFunc(late, resource.IsUnschedulable):
-		return "no node has room for a new one", schedulingGracePeriod
+		return "no node has room for a new pod", schedulingGracePeriod
 	case w.oldPodLeads(leases):
-		return "a new one may be waiting for its lease", diagnose.Allow(ctx, leaseGracePeriod)
+		return "a new pod may be waiting for its Lease", diagnose.Allow(ctx, leaseGracePeriod)
 	}
-	return "a new one is not getting ready beside it", diagnose.GracePeriod(ctx)
+	return "a new pod is not becoming ready beside it", diagnose.GracePeriod(ctx)
 }
 
 func (w *workload) oldPodLeads(leases []coordinationv1.Lease) bool {

@@ -54,7 +54,7 @@ func (r *Rollout) checkHasPods(ctx context.Context, w *workload) []poll.Blocker 
 	if slices.ContainsFunc(w.pods, func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodFailed }) {
 		return nil
 	}
-	reason := "no pod of it was seen"
+	reason := "none of its pods was seen"
 	switch {
 	case w.isSuspended():
 		reason = "it is suspended"
@@ -68,7 +68,7 @@ func (r *Rollout) checkHasPods(ctx context.Context, w *workload) []poll.Blocker 
 			if !slices.Contains(r.optional, name) {
 				return []poll.Blocker{{
 					Subject: w.String(), Status: fmt.Sprintf("%s, so image %s has not run in it", reason, name), GracePeriod: diagnose.Allow(ctx, poll.DiscoveryLag),
-					Fix: "If that is intended, have it run or leave it out with a patch or a value in the config.",
+					Fix: "Use a patch or a Helm value in the config to make that workload run, or to leave it out.",
 				}}
 			}
 		}

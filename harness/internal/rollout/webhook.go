@@ -130,7 +130,7 @@ func (h webhook) call(ctx context.Context, c *kube.Client) []poll.Blocker {
 	}
 	silent := poll.Blocker{Subject: "webhook " + h.Name}
 	if len(h.ClientConfig.CABundle) == 0 {
-		silent.Status = "nothing has filled in its caBundle"
+		silent.Status = "its caBundle has not been injected"
 		return []poll.Blocker{silent}
 	}
 	review := admissionReview

@@ -27,7 +27,7 @@ func (s *setup) startPreloads(c *cluster) (loaded []*task) {
 func (s *setup) pullIfThere(ctx context.Context, reference string) (build.Image, error) {
 	image, err := s.images.builder.Pull(ctx, reference)
 	if build.IsNotToBeHad(err) {
-		progress.Note(ctx, "not loaded, so a pod that runs it cannot start: %v", err)
+		progress.Note(ctx, "cannot preload an image, so pods that use it will not start: %v", err)
 		return build.Image{}, nil
 	}
 	return image, err

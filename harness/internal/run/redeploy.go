@@ -54,5 +54,5 @@ func (r *Run) remove(ctx context.Context, c *cluster, what string, components ..
 	if err == nil || fault.Explain(err).Blame == fault.BlameUsage {
 		return err
 	}
-	return fault.Machine("cluster %s still has %s: %w", c.live.Name, what, err).WithFix("Delete it with e2e-runner down.")
+	return fault.Machine("cluster %s still has %s: %w", c.live.Name, what, err).WithFix("Delete the cluster with e2e-runner down.")
 }

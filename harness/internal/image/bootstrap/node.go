@@ -61,7 +61,7 @@ func NodeImage(ctx context.Context, docker *engine.Engine, layers *store.Store, 
 	if err != nil {
 		return "", false, fmt.Errorf("making the node image: %w", err)
 	}
-	progress.Note(ctx, "handing the node image to Docker")
+	progress.Note(ctx, "importing the node image into Docker")
 	return ref, false, docker.PutOwned(ctx, cacheDir, img, ref)
 }
 

@@ -152,7 +152,7 @@ func (b *Builder) produce(ctx context.Context, name string) (Image, error) {
 	}
 	image, err := recipeOf(chosen.recipe).build(ctx, b, name)
 	if chosen.unchosenGo && fault.BlamesMachine(err) && ctx.Err() == nil {
-		fix := fault.Explain(err).Fix + " To test the go recipe in the Dockerfile's place, pass --builder go."
+		fix := fault.Explain(err).Fix + " To build with the go recipe instead of the Dockerfile, pass --builder go."
 		return Image{}, fault.Machine("%w", err).WithFix("%s", strings.TrimSpace(fix))
 	}
 	if err != nil {

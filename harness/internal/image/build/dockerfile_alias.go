@@ -50,7 +50,7 @@ func (all stages) withAliases(dockerfile []byte, images []string) ([]byte, error
 			flag := regexp.MustCompile(`from=["']?(` + regexp.QuoteMeta(use.ref) + `)[\s,"'\\]`)
 			i := slices.IndexFunc(instruction, flag.Match)
 			if i < 0 {
-				return nil, fault.Usage("line %d reads the image %s, whose name a stage has too", use.line.StartLine, use.ref).WithFix("Rename the stage.")
+				return nil, fault.Usage("line %d uses the image %s, but a build stage has the same name", use.line.StartLine, use.ref).WithFix("Rename the stage.")
 			}
 			at := flag.FindSubmatchIndex(instruction[i])
 			instruction[i] = slices.Concat(instruction[i][:at[2]], []byte(alias), instruction[i][at[3]:])

@@ -57,13 +57,13 @@ func (b *Builder) findStages(build *dockerBuild) (err error) {
 		return fmt.Errorf("%s: %w", build.title, err)
 	}
 	if slices.Contains(build.needed.allImages(), "") {
-		return fault.Change("%s is not valid", build.title).WithEvidence(`A FROM line comes to "", which is not an image reference.`).
+		return fault.Change("%s is not valid", build.title).WithEvidence(`A FROM line expands to "", which is not an image reference.`).
 			WithFix("If it uses an ARG with no default, give a value under the recipe's args.")
 	}
 	named := build.stages.allImages()
 	for _, key := range slices.Sorted(maps.Keys(build.recipe.Bases)) {
 		if !slices.ContainsFunc(named, func(ref string) bool { return matchesBase(key, ref) }) {
-			return fault.Usage("the base for %s replaces nothing in %s", key, build.title).WithEvidence(fmt.Sprintf("It names %q.", named))
+			return fault.Usage("the entry %s of dockerfile.bases matches no image in %s", key, build.title).WithEvidence(fmt.Sprintf("The Dockerfile uses %q.", named))
 		}
 	}
 	return nil

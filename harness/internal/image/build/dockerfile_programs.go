@@ -50,7 +50,7 @@ func (b *Builder) compileCopied(ctx context.Context, name string) (programs copi
 		}
 		file, err := filepath.Rel(image.build.context, filepath.Join(image.root, entry.CopiedFrom))
 		if entry.CopiedFrom == "" || err != nil || !filepath.IsLocal(file) {
-			return programs, fault.Change("%s copies a program to %s from a path that neither a Makefile nor GoReleaser is seen to write", image.build.title, entry.Path).
+			return programs, fault.Change("%s copies a program to %s from a path that no Makefile or GoReleaser config appears to write", image.build.title, entry.Path).
 				WithFix("Check the COPY. If it is right, compile the program and pass --builder dockerfile, or pass --builder go.")
 		}
 		program := layout.placed[slices.IndexFunc(layout.placed, func(p placement) bool { return p.path == entry.Path })].program

@@ -178,7 +178,7 @@ func TestBadDockerfiles(t *testing.T) {
 	*build = config.DockerfileRecipe{Target: "final"}
 	p.fails("image", fault.BlameUsage, `no stage "final"`)
 	*build = config.DockerfileRecipe{Bases: map[string]string{"golang": "other"}}
-	p.fails("image", fault.BlameUsage, "the base for golang replaces nothing")
+	p.fails("image", fault.BlameUsage, "the entry golang of dockerfile.bases matches no image")
 }
 
 // cancelOn cancels at the first note that starts so.

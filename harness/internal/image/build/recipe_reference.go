@@ -35,7 +35,7 @@ func (b *Builder) Pull(ctx context.Context, ref string) (Image, error) {
 	}
 	var other otherPlatform
 	if errors.As(err, &other) && other == "linux/amd64" && !b.options.Offline && emulatesAMD64(ctx) {
-		progress.Note(ctx, "warning: %v. They will pull it themselves and run it under emulation, which is slow", err)
+		progress.Note(ctx, "warning: %v. The nodes will pull it themselves and run it under emulation, which is slow", err)
 		return Image{}, nil
 	}
 	image.ServedByNodes = b.options.Offline

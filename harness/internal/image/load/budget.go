@@ -87,7 +87,7 @@ func (d *demand) refuse(images []*image, free int64) error {
 	row("free", "", humanSize(free))
 	_ = table.Flush() // Writing to a Builder cannot fail.
 	return fault.Machine("%w", refusal).WithEvidence(strings.TrimSpace(text.String())).
-		WithFix("Free some of the engine's disk with e2e-runner prune --caches, raise --disk-budget, or load fewer images.")
+		WithFix("Free some of Docker's disk space with e2e-runner prune --caches, raise --disk-budget, or load fewer images.")
 }
 
 func humanSize(bytes int64) string { return units.HumanSizeWithPrecision(float64(bytes), 3) }

@@ -70,7 +70,7 @@ func (l *Loader) deliver(ctx context.Context, b batch, states []*state) (result 
 		size := sizeOf(store.missing(images))
 		if result.BytesUnpacked, store, err = unpack(ctx, l.options, l.nodes[0].Image, b, images); err != nil {
 			if isFull(err) {
-				err = fault.Machine("the engine's disk is full: %w", err).WithFix("Free some of it: see e2e-runner prune --caches and docker system df.")
+				err = fault.Machine("the engine's disk is full: %w", err).WithFix("Free some disk space: see e2e-runner prune --caches and docker system df.")
 			}
 			return result, nil, storeError{err}
 		}
@@ -142,7 +142,7 @@ func (n *node) forget(ctx context.Context, before *state, images []*image) {
 func (n *node) importFailed(ctx context.Context, err error) error {
 	switch {
 	case isFull(err):
-		return fault.Machine("the disk of node %s is full: %w", n.Name, err).WithFix("Free some of the engine's disk.")
+		return fault.Machine("the disk of node %s is full: %w", n.Name, err).WithFix("Free some of Docker's disk space.")
 	case saidAny(err, "wrong diff id", "gzip: invalid", "flate: corrupt", "invalid tar header"):
 		return fault.Usage("node %s found a layer to be corrupt: %w", n.Name, err).WithFix("Build, save or download the image again.")
 	default:

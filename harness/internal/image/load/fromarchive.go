@@ -83,7 +83,7 @@ func archived(ctx context.Context, listed []archive.Image, arch string) ([]*imag
 			return nil, err
 		}
 		if len(img.names) == 0 {
-			progress.Note(ctx, "the archive gives %s no name, so pods must use that ID", img)
+			progress.Note(ctx, "image %s has no name in the archive, so pods must refer to it by that ID", img)
 		}
 		noteForeign(ctx, img, found.Arch, arch)
 		images = append(images, img)

@@ -48,7 +48,7 @@ func guard(ctx context.Context, limit time.Duration, symptom string) (context.Co
 		defer w.mu.Unlock()
 		if allowed := w.limit + w.extra; time.Since(w.since) > allowed {
 			w.stop(fault.Machine("%w: %s for %s", errStalled, w.symptom, allowed.Round(time.Millisecond)).
-				WithFix("Check the engine's disk and load, then load again; layers that were unpacked are not sent twice."))
+				WithFix("Check Docker's free disk space and CPU use, then try again. Layers that have arrived are not sent twice."))
 		}
 	})
 	return ctx, w

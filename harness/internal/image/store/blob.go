@@ -54,7 +54,7 @@ func (v *verifier) Read(p []byte) (int, error) {
 	if err == io.EOF && v.digester.Digest() != v.blob.digest {
 		_ = os.Remove(v.blob.path) // If it stays, the next read finds the damage again.
 		return n, fault.Machine("%s in the layer store was corrupt, and has been dropped", v.blob.digest).
-			WithFix("Run again to make it anew.")
+			WithFix("Run the command again to rebuild it.")
 	}
 	return n, err
 }

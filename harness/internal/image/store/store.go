@@ -84,7 +84,7 @@ func (s *Store) Ensure(ctx context.Context, key string, build func(context.Conte
 		if ctx.Err() != nil {
 			return nil, false, context.Cause(ctx)
 		}
-		progress.Note(ctx, "the cached image is incomplete, so it is made again: %v", err)
+		progress.Note(ctx, "the cached image is incomplete; rebuilding it: %v", err)
 	}
 	built, err := build(ctx)
 	if err != nil {

@@ -86,7 +86,7 @@ func Until(ctx context.Context, c *kube.Client, check func(context.Context) ([]B
 			failure = err
 		case err != nil:
 			if outage = err; time.Since(answered) > diagnose.Allow(ctx, outageGracePeriod) {
-				failure = fault.Machine("the cluster keeps failing: %w", err)
+				failure = fault.Machine("requests to the API server keep failing: %w", err)
 			}
 		default:
 			last, outage, answered = blockers, nil, time.Now()
@@ -133,7 +133,7 @@ func expired(ctx context.Context, c *kube.Client, last []Blocker, outage error) 
 	case outage != nil:
 		return fault.Machine("%w: %w", cause, outage)
 	case len(last) == 0:
-		return fault.Machine("%w: the cluster was still busy with a request", cause).WithFix(SlowMachineFix)
+		return fault.Machine("%w: the API server had not yet answered a request", cause).WithFix(SlowMachineFix)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), evidenceTimeout)
 	defer cancel()
@@ -146,7 +146,7 @@ func expired(ctx context.Context, c *kube.Client, last []Blocker, outage error) 
 		}
 	}
 	return fault.Change("%w: %s", cause, last[0]).WithEvidence(Evidence(ctx, c, last)).
-		WithFix("No known cause matched: see the logs and events among the artifacts. %s", SlowMachineFix)
+		WithFix("The cause is unknown: see the logs and events in the artifacts folder. %s", SlowMachineFix)
 }
 
 // Evidence lists the blockers, with clues about their pods. It works after ctx has ended.

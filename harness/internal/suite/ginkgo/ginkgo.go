@@ -67,18 +67,18 @@ func list(ctx context.Context, a *suite.Attempt, labelGroups bool) ([]report.Spe
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case out.ending != nil && out.ending.Focused:
-		return nil, fault.Usage("suite %s has specs that are focused in its code, so its others would not run", s.Suite).
-			WithEvidence(strings.Join(report.ListSome(specs, 10, report.Spec.Title), "\n")).WithFix("Remove the F of FIt, FDescribe and the like, and use --focus.")
+		return nil, fault.Usage("suite %s has specs that are focused in its code, so the other specs would not run", s.Suite).
+			WithEvidence(strings.Join(report.ListSome(specs, 10, report.Spec.Title), "\n")).WithFix("Change FIt to It, FDescribe to Describe and so on. To run only some specs, use --focus.")
 	case out.crash != "":
 		return nil, fault.Usage("suite %s cannot list its specs", s.Suite).WithEvidence(out.crash).
 			WithFix("Check the suite's params in the config.")
 	case out.ending.UnknownParam != "":
 		return nil, a.Workspace.Config.UnknownParam(s.Suite, out.ending.UnknownParam, out.ending.Params)
 	case out.ending.NoSuchSuite && s.Suite == config.ResilienceSuite:
-		return nil, fault.Usage("suite %s has no params", s.Suite).WithFix("Give it the params controller and samples.")
+		return nil, fault.Usage("suite %s has no params", s.Suite).WithFix("Set the suite's params.controller and params.samples in the config.")
 	case out.ending.NoSuchSuite:
 		return nil, fault.Usage("suite %s has no command, and this program has no such suite", s.Suite).
-			WithFix("Give it a command, or use one of: %s.", strings.Join(out.ending.Compiled, ", "))
+			WithFix("Give the suite goTest, chainsaw or command in the config, or use a built-in suite: %s.", strings.Join(out.ending.Compiled, ", "))
 	case len(specs) < out.ending.Selected:
 		return nil, fault.Usage("suite %s cannot list its specs", s.Suite).WithEvidence(strings.Join(out.ending.Problems, "\n"))
 	}
@@ -213,7 +213,7 @@ func runChild(ctx context.Context, s *session.Session, output string, stopped fu
 
 func describeEnd(ctx context.Context, cmd *exec.Cmd) string {
 	if ctx.Err() != nil {
-		return "the suite was stopped, having outlasted timeouts.suite"
+		return "the suite was stopped, because it ran longer than timeouts.suite"
 	}
 	return fmt.Sprintf("the suite's process ended without a full report (%s)", cmd.ProcessState)
 }

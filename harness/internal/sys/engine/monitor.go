@@ -41,7 +41,7 @@ func (e *Engine) Check(ctx context.Context, limit time.Duration) error {
 	if err != nil && retry.Pause(limited, pingRetryDelay) {
 		_, err = e.api.Ping(limited)
 	}
-	const leftovers = "The next run, or e2e-runner prune, removes what this one left."
+	const leftovers = "The next run, or e2e-runner prune, removes what this run left behind."
 	switch {
 	case err == nil || ctx.Err() != nil:
 	case errors.Is(limited.Err(), context.DeadlineExceeded):

@@ -47,6 +47,6 @@ func checkVersion(ctx context.Context, dir string) *fault.Error {
 	if !version.IsValid(have) || version.Compare(have, oldestGo) >= 0 {
 		return nil
 	}
-	return fault.Machine("%s is too old: the runner builds with %s or later", have, oldestGo).
+	return fault.Machine("%s is too old: Trainyard needs %s or later", have, oldestGo).
 		WithFix("Put a newer Go on PATH, or name one in GOTOOLCHAIN.")
 }

@@ -41,7 +41,7 @@ func inContainer(ctx context.Context, docker *engine.Engine) []Check {
 			_ = docker.RemoveImage(ctx, ref) // If it stays, prune removes it.
 		}()
 		if err := putProbe(ctx, docker, ref); err != nil {
-			unknown := failure("privileged", fmt.Errorf("there is no node image to try it with, and none could be made: %w", err), "")
+			unknown := failure("privileged", fmt.Errorf("there is no image to test this with, and none could be built: %w", err), "")
 			unknown.Status, unknown.Fix = Warning, "Install Go or pull a kindest/node image, and run doctor again."
 			return append([]Check{unknown}, skipped("it needs a container", "inotify", "disk")...)
 		}
@@ -49,15 +49,15 @@ func inContainer(ctx context.Context, docker *engine.Engine) []Check {
 	privileged := Check{Name: "privileged", Status: OK, Detail: "a privileged container ran"}
 	output, err := docker.RunHelper(ctx, ref, true, argv...)
 	if err != nil {
-		privileged = failure("privileged", fmt.Errorf("no privileged container runs, and each node is one: %w", err),
+		privileged = failure("privileged", fmt.Errorf("cannot run a privileged container, which Kind needs for each node: %w", err),
 			"Allow --privileged on this engine. If Docker itself runs in a container, that one must be privileged.")
 		if output, err = docker.RunHelper(ctx, ref, false, argv...); err != nil {
-			privileged = failure("privileged", fmt.Errorf("no container runs: %w", err), "Mend the engine until docker run works; its log says more.")
+			privileged = failure("privileged", fmt.Errorf("cannot run a container: %w", err), "Check that docker run works. If it does not, read Docker's log.")
 		}
 	}
 	var instances, watches, blocks, blockSize int64
 	if _, err := fmt.Sscan(output, &instances, &watches, &blocks, &blockSize); err != nil {
-		return append([]Check{privileged}, skipped("no container measured it", "inotify", "disk")...)
+		return append([]Check{privileged}, skipped("it needs a container", "inotify", "disk")...)
 	}
 	return []Check{privileged, inotify(instances, watches), engineDisk(blocks * blockSize)}
 }

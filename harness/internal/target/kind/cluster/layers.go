@@ -30,7 +30,7 @@ func prepareLayers(ctx context.Context, s *state, spec Spec) {
 	}
 	volume, err := spec.Layers.Prepare(ctx, s.record.NodeImageID)
 	if err != nil {
-		progress.Note(ctx, "images will be copied into each node, since nodes cannot share a store of layers: %v", err)
+		progress.Note(ctx, "images will be copied into each node, since nodes cannot share one store of image layers: %v", err)
 		return
 	}
 	if s.record.LayersID, s.record.LayersPath = volume.ID, volume.Path; spec.OnMountLayers != nil && !mayMoveSnapshots(s.record.Kind) {

@@ -44,7 +44,7 @@ func (d stateDir) checkOurs() error {
 		return nil
 	}
 	return fault.Usage("the folder %s was not made by Trainyard, so it is left alone", string(d)).
-		WithFix("Give the cluster another name, or the cache a folder of its own with E2E_CACHE_DIR.")
+		WithFix("Use another cluster name, or set E2E_CACHE_DIR to a folder that only Trainyard uses.")
 }
 
 // record is what makes a cluster ours.
@@ -124,7 +124,7 @@ func (r record) whyRecreate(wanted record, nodes []engine.Node) string {
 	case r.NodeImageID == wanted.NodeImageID:
 		return ""
 	case r.NodeImage == wanted.NodeImage:
-		return fmt.Sprintf("%s is now another image", wanted.NodeImage)
+		return fmt.Sprintf("the tag %s now points to a different image", wanted.NodeImage)
 	default:
 		return fmt.Sprintf("the node image changed from %s to %s", r.NodeImage, wanted.NodeImage)
 	}

@@ -58,7 +58,7 @@ func TestWhyRecreate(t *testing.T) {
 		{func(r *record) { r.Finished = false }, "its creation did not finish"},
 		{func(r *record) { r.NodeIDs = append(r.NodeIDs, "c") }, "one of its nodes was removed"},
 		{func(r *record) { r.Workers = 3 }, "the number of workers changed from 3 to 1"},
-		{func(r *record) { r.NodeImageID = "id1" }, "node:2 is now another image"},
+		{func(r *record) { r.NodeImageID = "id1" }, "the tag node:2 now points to a different image"},
 		{func(r *record) { r.NodeImage, r.NodeImageID = "node:1", "id1" }, "the node image changed from node:1 to node:2"},
 	} {
 		existing := wanted
