@@ -36,7 +36,7 @@ func TestOnlyTheEditLoopPassesOverADockerfile(t *testing.T) {
 	}
 	for command, ci := range map[string]string{"watch": "true", "up": "", "test": ""} {
 		run := u.with("CI="+ci).start(t, command)
-		run.awaits("the go recipe stands in for Dockerfile (the edit loop)", 1)
+		run.awaits("the go recipe stands in for Dockerfile (the default for up, test and watch)", 1)
 		run.signal(syscall.SIGTERM).ends(130)
 	}
 }

@@ -162,7 +162,7 @@ func (b *Builder) produce(ctx context.Context, name string) (Image, error) {
 		image.addSubstitutions(report.Substitution{Wanted: wanted(name, entry, workspace.Describe), Used: chosen.From})
 	}
 	if chosen.InPlaceOf != "" {
-		image.addSubstitutions(report.Substitution{Wanted: chosen.InPlaceOf, Used: fmt.Sprintf("%s (%s)", chosen.From, chosen.Reason)})
+		image.addSubstitutions(report.Substitution{Wanted: chosen.InPlaceOf, Used: fmt.Sprintf("%s (%s)", chosen.From, chosen.Reason), Unbuilt: true})
 	}
 	return image, nil
 }

@@ -77,7 +77,7 @@ func (b *Builder) reasonForGo(ctx context.Context, name string, recipe *config.D
 		// A module's files lack their modes, their links and any nested module.
 		return "a release is built as a Go module"
 	case options.EditLoop:
-		return "the edit loop"
+		return "the default for up, test and watch"
 	case !options.Offline:
 		return ""
 	}

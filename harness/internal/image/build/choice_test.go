@@ -53,7 +53,7 @@ func TestTheGoRecipeIsAStandInForTheDockerfile(t *testing.T) {
 	p := projectWithBoth(t, compilingDockerfile)
 	for builder, reason := range map[string]string{"": "offline, registry.invalid/golang:1 has no stand-in", "go": "--builder go"} {
 		p.Builder = builder
-		want := report.Substitution{Wanted: "Dockerfile", Used: "go build of cmd (" + reason + ")"}
+		want := report.Substitution{Wanted: "Dockerfile", Used: "go build of cmd (" + reason + ")", Unbuilt: true}
 		if got := p.build("app").Substitutions; !slices.Contains(got, want) {
 			t.Errorf("got %+v, want %+v among them", got, want)
 		}
@@ -101,7 +101,7 @@ func TestWhichRecipeIsChosen(t *testing.T) {
 		"the usual frontend":  {"# syntax=docker/dockerfile:1\n" + simple, func(*project) {}, ""},
 		"another frontend":    {"# syntax=registry.invalid/yaml\nstages: []\n", func(*project) {}, "offline, its frontend registry.invalid/yaml has no stand-in"},
 		"offline, a download": {simple + "ADD https://host.invalid/a /\n", func(*project) {}, "offline, it adds from a URL"},
-		"the edit loop":       {simple, func(p *project) { p.EditLoop = true }, "the edit loop"},
+		"the edit loop":       {simple, func(p *project) { p.EditLoop = true }, "the default for up, test and watch"},
 		"asked for":           {compilingDockerfile, func(p *project) { p.EditLoop, p.Builder = true, DockerfileBuilder }, ""},
 		"coverage":            {simple, func(p *project) { p.Cover = []string{"app"} }, "--cover"},
 		"another's coverage":  {simple, func(p *project) { p.Cover = []string{"other"} }, ""},

@@ -183,7 +183,7 @@ func (b *Builder) acquireCompiler(ctx context.Context, ownCode bool) error {
 	if b.compiler.TryAcquire(1) {
 		return nil
 	}
-	progress.Note(ctx, "waiting for another program to compile")
+	progress.Note(ctx, "waiting while this run compiles another image")
 	if b.compiler.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
