@@ -112,7 +112,7 @@ func (p *project) chooseRecipe(i *image, build *dockerBuild, c *container) bool 
 	default:
 		i.Comment = "e2e-runner run builds the Dockerfile. Offline runs, and up, test and watch, use the faster go recipe."
 	}
-	p.found("image %s: %s, which has the program %s", i.Name, build.File, path.Join(string(i.Go.Dir), i.Go.Package))
+	p.found("image %s: %s, for the Go package %s", i.Name, build.File, path.Join(string(i.Go.Dir), i.Go.Package))
 	i.Comment += " The go recipe takes the base image, flags, settings and files from the Dockerfile"
 	if parts := contents.Describe(); len(parts) > 0 {
 		i.Comment += fmt.Sprintf(". They are now: %s", strings.Join(parts, "; "))
