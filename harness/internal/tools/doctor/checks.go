@@ -66,7 +66,7 @@ func Cgroups(machine engine.Machine, clusters ...Cluster) Check {
 	}
 	check := Check{Name: "cgroups", Status: OK, Detail: "cgroup v2"}
 	if machine.CgroupV1 {
-		check.Detail = fmt.Sprintf("cgroup v1, which does up to Kubernetes 1.%d", firstWithoutCgroupV1-1)
+		check.Detail = fmt.Sprintf("cgroup v1, which works up to Kubernetes 1.%d", firstWithoutCgroupV1-1)
 	}
 	for _, cluster := range clusters {
 		switch {
@@ -78,7 +78,7 @@ func Cgroups(machine engine.Machine, clusters ...Cluster) Check {
 			return Check{"cgroups", Failed, fmt.Sprintf("the engine uses cgroup v1, on which the kubelet of Kubernetes 1.%d refuses to start", cluster.Minor),
 				fmt.Sprintf("%s, use --kubernetes 1.%d, or set the kubelet's failCgroupV1 to false in a Kind config.", useV2, firstWithoutCgroupV1-1)}
 		case cluster.Minor == 0:
-			check.Status, check.Fix = Warning, fmt.Sprintf("The node image's name does not tell its version. If that is later: %s.", useV2)
+			check.Status, check.Fix = Warning, fmt.Sprintf("The node image's name does not show its Kubernetes version. If the version is later than that: %s.", useV2)
 		}
 	}
 	return check
@@ -93,7 +93,7 @@ func Platform(arch string) Check {
 		return Check{Name: "platform", Status: OK, Detail: "nodes and images are linux/" + arch}
 	}
 	return Check{"platform", Failed, fmt.Sprintf("DOCKER_DEFAULT_PLATFORM is %s, but Kind's nodes run only as linux/%s, the engine's own platform", asked, arch),
-		"Unset it for the runner: env -u DOCKER_DEFAULT_PLATFORM e2e-runner ..."}
+		"Unset it for this command: env -u DOCKER_DEFAULT_PLATFORM e2e-runner ..."}
 }
 
 // Address checks that we will reach each cluster's API server, which Kind publishes on the engine's machine.
@@ -142,7 +142,7 @@ func CacheDisk(dir string) Check {
 		err = errors.Join(syscall.Access(dir, writable), syscall.Statfs(dir, &disk))
 	}
 	if err != nil {
-		return failure("cache", fmt.Errorf("the cache folder %s cannot be written: %w", dir, err), "Mend its permissions, or "+elsewhere)
+		return failure("cache", fmt.Errorf("the cache folder %s cannot be written: %w", dir, err), "Fix its permissions, or "+elsewhere)
 	}
 	return graded("cache", int64(disk.Bavail*uint64(disk.Bsize)), leastDisk, ampleDisk, "the cache's disk has %s free",
 		"Run e2e-runner prune --caches, or "+elsewhere)

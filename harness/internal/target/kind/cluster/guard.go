@@ -40,7 +40,7 @@ func (m *Manager) Guard(name string) (dismiss func(), err error) {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return nil, fault.Machine("starting the guard of cluster %s: %w", name, err)
+		return nil, fault.Machine("starting the process that deletes cluster %s if this run is killed: %w", name, err)
 	}
 	ended := make(chan struct{})
 	// While it waits, the garbage collector cannot close the pipe if the caller drops dismiss.

@@ -71,7 +71,7 @@ func (m *Manager) Delete(ctx context.Context, name string) error {
 	defer unlock()
 	if !found.ours() {
 		return fault.Usage("cluster %s was not created by Trainyard, so it is left alone", name).
-			WithFix("To delete it all the same, run: kind delete cluster --name %s", name)
+			WithFix("To delete it anyway, run: kind delete cluster --name %s", name)
 	}
 	return m.remove(ctx, found)
 }

@@ -95,7 +95,7 @@ func (m *Manager) describeDeath(ctx context.Context, exit engine.Exit) error {
 	case exit.OOMKilled:
 		return death.WithFix("Give Docker more memory, or use fewer --workers or --procs.")
 	case exit.Code == exitByKill:
-		return death.WithFix("Something killed or removed the container. Find out what, and run again.")
+		return death.WithFix("Something killed or removed the container. Find out what did that, and run again.")
 	}
 	return death.WithFix("Check the machine with e2e-runner doctor, and run again.")
 }
