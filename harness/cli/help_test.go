@@ -171,3 +171,21 @@ func referencePage(commands []*cobra.Command) string {
 	}
 	return strings.TrimSuffix(page.String(), "\n")
 }
+
+// A script may give these commands the flags of its run, though their help lists only those that matter.
+func TestCommandsThatPrepareARunTakeItsFlags(t *testing.T) {
+	root := allCommands()[0]
+	const released = "artifacts as-written builder cluster cover disk-budget gang-scheduler image install kubeconfig " +
+		"kubernetes no-cache node-image registry set set-string store-limit strict upgrade-from values workers"
+	for _, name := range []string{"build", "doctor", "parity"} {
+		cmd, _, err := root.Find([]string{name})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for flag := range strings.FieldsSeq(released) {
+			if cmd.LocalFlags().Lookup(flag) == nil {
+				t.Errorf("%s does not take --%s", name, flag)
+			}
+		}
+	}
+}
