@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 )
 
@@ -46,14 +45,8 @@ func (e *Engine) Machine(ctx context.Context) (Machine, error) {
 // HasMirrorOrProxy reports whether Docker is set up to reach registries by another way than their
 // names. An engine that cannot be reached has none, and one that fails to say is taken to have one.
 func HasMirrorOrProxy(ctx context.Context) bool {
-	var config struct {
-		Proxies map[string]struct{ HTTPProxy, HTTPSProxy string }
-	}
-	_ = readJSON(filepath.Join(configDir(), "config.json"), &config) // Connecting tells of a bad file.
-	for _, proxy := range config.Proxies {
-		if proxy.HTTPProxy != "" || proxy.HTTPSProxy != "" {
-			return true
-		}
+	if ConfigHasProxy() {
+		return true
 	}
 	e, err := Connect(ctx)
 	if err != nil {
