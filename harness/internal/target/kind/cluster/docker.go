@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/distribution/reference"
@@ -19,6 +20,8 @@ import (
 // Kind needs the engine's program anyway, and that program knows the user's registry credentials.
 
 const pullAttempts = 3
+
+var rateLimited = regexp.MustCompile(`(?i)toomanyrequests|too many requests`)
 
 // ensureImage does Kind's pull ahead of it, because Kind's cannot be cancelled.
 func (m *Manager) ensureImage(ctx context.Context, ref string, limit time.Duration) (id string, err error) {
@@ -40,11 +43,15 @@ func (m *Manager) ensureImage(ctx context.Context, ref string, limit time.Durati
 			id, _, err = m.engine.ImageID(ctx, ref)
 			return id, err
 		}
-		if attempt == pullAttempts && ctx.Err() == nil {
-			return "", fault.Machine("cannot pull the node image %s in %d attempts: %w", ref, attempt, err).
-				WithFix("Check that the registry has this tag and can be reached, or use --offline.")
+		pause, fix := time.Second, "Check that the registry has this tag and can be reached, or use --offline."
+		// The engine does not pass on how long the registry has asked it to wait.
+		if rateLimited.MatchString(fault.Explain(err).Evidence) {
+			pause, fix = 20*time.Second, "The registry limits pulls. Try again later, log in to it, or give the engine a registry mirror."
 		}
-		if !retry.Pause(ctx, time.Duration(attempt)*time.Second) {
+		if attempt == pullAttempts && ctx.Err() == nil {
+			return "", fault.Machine("cannot pull the node image %s in %d attempts: %w", ref, attempt, err).WithFix("%s", fix)
+		}
+		if !retry.Pause(ctx, time.Duration(attempt)*pause) {
 			return "", context.Cause(ctx)
 		}
 		progress.Note(ctx, "pulling %s again", ref)
