@@ -92,7 +92,7 @@ type Builder struct {
 	// unreachable maps each registry that only the engine can reach to the error that we got.
 	unreachable sync.Map
 
-	built, pulled memo
+	built, pulled, resolved memo
 	// compiler admits one compile at a time. Two at once would each compile the packages that they share.
 	compiler *semaphore.Weighted
 	// tagging keeps one build from removing a base from Docker while another is tagging it.

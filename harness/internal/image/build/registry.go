@@ -185,7 +185,9 @@ func notInRegistry(ref name.Reference, answer error) error {
 }
 
 func adviseLogin(ref name.Reference, failure *fault.Error) error {
-	return failure.WithFix("Check the name. If the image is private, run docker login %s.", ref.Context().RegistryStr())
+	// Docker knows Docker Hub by another name than this library does.
+	registry := strings.Replace(ref.Context().RegistryStr(), name.DefaultRegistry, "docker.io", 1)
+	return failure.WithFix("Check the name. If the image is private, run docker login %s.", registry)
 }
 
 // isRefusal reports whether a registry has answered that it has no such image for us.

@@ -42,18 +42,20 @@ func (b *Builder) resolve(ctx context.Context, ref name.Reference) (resolution, 
 		return resolution{digest: last.DigestStr(), remembered: true}, nil
 	}
 	doesWithout := func(err error) bool { return known && b.options.MayLackNetwork && isUnreachable(err) }
-	var digest string
-	err := retry.While(ctx, b.backoff, func(err error) bool { return fault.BlamesMachine(err) && !doesWithout(err) }, func() (err error) {
-		digest, err = b.askRegistry(ctx, ref)
-		return err
+	// One answer serves all the images that are based on the tag.
+	answer, err := b.resolved.get(ctx, ref.Name(), func() (answer Image, err error) {
+		err = retry.While(ctx, b.backoff, func(err error) bool { return fault.BlamesMachine(err) && !doesWithout(err) }, func() (err error) {
+			answer.Digest, err = b.askRegistry(ctx, ref)
+			return err
+		})
+		return answer, err
 	})
+	digest := answer.Digest
 	if doesWithout(err) {
 		return resolution{last.DigestStr(), true, unchecked(ctx, ref, "what that tag last named, "+last.DigestStr())}, nil
 	}
 	if err == nil && !pin.IsLocal(ref.Context().RegistryStr()) {
-		// A file that is absent or cut short only costs a request.
-		_ = os.MkdirAll(filepath.Dir(b.tagFile(ref)), 0o755)
-		_ = os.WriteFile(b.tagFile(ref), []byte(ref.Context().Digest(digest).Name()), 0o644)
+		writeTag(b.tagFile(ref), ref.Context().Digest(digest))
 	}
 	return resolution{digest: digest}, err
 }
@@ -78,9 +80,25 @@ func (b *Builder) dockerHasAnother(ctx context.Context, ref name.Reference, dige
 	return found && !slices.ContainsFunc(local.Digests, func(known string) bool { return strings.HasSuffix(known, "@"+digest) })
 }
 
-func (b *Builder) tagFile(ref name.Reference) string {
+func (b *Builder) tagFile(ref name.Reference) string { return tagFile(b.options.Workspace.CacheDir, ref) }
+
+func tagFile(cacheDir string, ref name.Reference) string {
 	key := sha256.Sum256([]byte(ref.Name()))
-	return filepath.Join(b.options.Workspace.CacheDir, tagsDir, fmt.Sprintf("%x", key[:12]))
+	return filepath.Join(cacheDir, tagsDir, fmt.Sprintf("%x", key[:12]))
+}
+
+// writeTag ignores errors, since a file that is absent or cut short only costs a request.
+func writeTag(file string, digest name.Digest) {
+	_ = os.MkdirAll(filepath.Dir(file), 0o755)
+	_ = os.WriteFile(file, []byte(digest.Name()), 0o644)
+}
+
+// RememberPulled notes an image that Docker has pulled for a run. It counts for HasReachedDockerHub
+// only if it has a digest, since Docker may have come by a tag without a registry.
+func RememberPulled(cacheDir, ref string) {
+	if pinned, err := name.NewDigest(ref); err == nil && pinned.RegistryStr() == name.DefaultRegistry {
+		writeTag(tagFile(cacheDir, pinned), pinned)
+	}
 }
 
 func readTag(file string) (_ name.Digest, ok bool) {
@@ -104,7 +122,8 @@ func KeptTags(cacheDir string) (files []string) {
 	return files
 }
 
-// HasReachedDockerHub reports whether a run with this cache has resolved one of Docker Hub's tags.
+// HasReachedDockerHub reports whether a run with this cache has resolved one of Docker Hub's tags, or
+// has made nodes from one of its images.
 func HasReachedDockerHub(cacheDir string) bool {
 	return slices.ContainsFunc(KeptTags(cacheDir), func(file string) bool {
 		digest, _ := readTag(file)

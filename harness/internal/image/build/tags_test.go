@@ -188,3 +188,28 @@ func TestAPullLimitOfHoursIsNotWaitedFor(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeImageFromDockerHubShowsThatItWasReached(t *testing.T) {
+	digest := "@sha256:" + strings.Repeat("a", 64)
+	for ref, want := range map[string]bool{
+		"kindest/node:v1.34.11" + digest: true, "kindest/node:v1.34.11": false, "registry.invalid/node" + digest: false, "": false,
+	} {
+		cache := t.TempDir()
+		if RememberPulled(cache, ref); HasReachedDockerHub(cache) != want {
+			t.Errorf("after %q, want %t", ref, want)
+		}
+	}
+}
+
+func TestOneRunAsksOnceAboutATag(t *testing.T) {
+	server, builder := newInternet(t), newProject(t, nil, nil).builder()
+	_, first := server.push("tool:stable", imageWith(t, "one"))
+	ref, err := parseReference("registry.invalid/tool:stable")
+	must(t, err)
+	for range 2 {
+		if got, err := builder.resolve(t.Context(), ref); err != nil || got.digest != first {
+			t.Errorf("got %+v, %v, want %s", got, err, first)
+		}
+		server.push("tool:stable", imageWith(t, "two"))
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/trainyard-ci/trainyard/harness/internal/config"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/image/bootstrap"
+	"github.com/trainyard-ci/trainyard/harness/internal/image/build"
 	"github.com/trainyard-ci/trainyard/harness/internal/image/load"
 	"github.com/trainyard-ci/trainyard/harness/internal/kindconfig"
 	"github.com/trainyard-ci/trainyard/harness/internal/plan"
@@ -148,6 +149,7 @@ func (t *Target) ensure(ctx context.Context, c *kindCluster, spec cluster.Spec) 
 	}
 	// A new cluster is the folder's even if the run is cancelled now, so that down can find it.
 	if err == nil && !c.found.Reused && !c.found.Adopted {
+		build.RememberPulled(t.plan.Workspace.CacheDir, spec.NodeImage)
 		err = t.manager.Remember(context.WithoutCancel(ctx), c.found, t.provenance())
 	}
 	return err
