@@ -68,7 +68,7 @@ func TestFollowingDebug(t *testing.T) {
 	var up *process
 	r.follow(t, guide("debug"), map[string]cue{
 		"e2e-runner run trainjob --keep --fail-fast": {exit: 1, says: []string{
-			"expected no JobSet", "has no RBAC permission to delete jobsets.jobset.x-k8s.io", "logs: ", "rerun: e2e-runner test", "look: kubectl",
+			"expected no JobSet", "has no RBAC permission to delete jobsets.jobset.x-k8s.io", "logs: ", "rerun: e2e-runner run --keep --offline trainjob --focus", "look: kubectl",
 		}},
 		"e2e-runner report":         {says: []string{"FAILED: 1 failed", "report.html"}},
 		"e2e-runner logs --tail 50": {says: []string{"kubeflow-trainer-controller-manager"}},
