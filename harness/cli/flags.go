@@ -122,7 +122,7 @@ func (s *sharedFlags) resolve(a *console, cmd *cobra.Command, words []string) (o
 	options.Suites, options.Args = splitAtDash(cmd, words)
 	options.Builder, options.Install = s.builder.value, s.install.value
 	if cmd.Flags().Changed("workers") {
-		options.Workers = &s.workers
+		options.Workers = new(s.workers)
 	}
 	procs := 1
 	if cmd.Flags().Changed("procs") {

@@ -32,3 +32,19 @@ func TestAnImageOfTheCodeUnderTestIsNotKept(t *testing.T) {
 		t.Errorf("it keeps %q, %v", kept, err)
 	}
 }
+
+// resolveKept puts the flags back as they were typed, after it has made the options.
+func TestTheOptionsKeepTheirWorkersWhenTheFlagIsReset(t *testing.T) {
+	cmd := &cobra.Command{Use: "test"}
+	flags := addSharedFlags(cmd)
+	if err := cmd.Flags().Set("workers", "2"); err != nil {
+		t.Fatal(err)
+	}
+	options, err := flags.resolve(&console{display: display.New(os.Stderr)}, cmd, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if flags.workers = 0; *options.Workers != 2 {
+		t.Errorf("the options ask for %d workers", *options.Workers)
+	}
+}
