@@ -11,7 +11,10 @@ import (
 )
 
 // podmanInAContainer is Podman's config for a machine with no systemd, whose limits cannot be raised.
+// Podman masquerades what a node sends to another node's pod, and drops the answer unless there is a default route.
 const podmanInAContainer = `mkdir -p /lib/modules /run/podman /etc/containers
+ip link add nowhere up type bridge
+ip route add default dev nowhere
 cat >/etc/containers/containers.conf <<END
 [containers]
 default_ulimits = ["nofile=$(ulimit -Hn):$(ulimit -Hn)", "nproc=4096:4096"]
@@ -30,6 +33,7 @@ func TestTheExampleOnPodman(t *testing.T) {
 	m.start(t, "e2e-runner doctor").wait(3).says("systemctl enable --now podman.socket")
 	m.serve(t, "podman system service --time=0", "podman --remote version")
 	buildWorkloadFromADockerfile(t, example)
+	example.edit(t, "e2e.yaml", "workers: 0", "workers: 1")
 	m.sh(t, "e2e-runner node-image")
 	m.start(t, "e2e-runner doctor").wait(0).says("Podman 5.", "a privileged container ran")
 	isClean := func(t *testing.T) {
@@ -44,7 +48,7 @@ func TestTheExampleOnPodman(t *testing.T) {
 	})
 
 	t.Run("a run passes, and links layers", func(t *testing.T) {
-		run := m.start(t, "e2e-runner run --keep --cluster podman --workers 1 --artifacts reports").wait(0)
+		run := m.start(t, "e2e-runner run --keep --cluster podman --artifacts reports").wait(0)
 		t.Log(run.output())
 		run.says("PASSED: 6 passed")
 		loaders := loadersOf(readReport(t, filepath.Join(example.dir, "reports")))

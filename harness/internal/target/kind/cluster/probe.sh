@@ -19,6 +19,10 @@ for peer; do
   # shellcheck disable=SC2016 # the inner shell expands its arguments
   nsenter --target "$pid" --net timeout 2 bash -c ': </dev/tcp/$0/$1' "$peer" "$port" ||
     fail "cannot connect to the pod at $peer on another node"
+  # An API server calls a webhook in this way.
+  # shellcheck disable=SC2016
+  timeout 2 bash -c ': </dev/tcp/$0/$1' "$peer" "$port" ||
+    fail "can connect to the pod at $peer, but the node itself cannot; Podman needs a default route for that"
 done
 # shellcheck disable=SC2016
 RES_OPTIONS='timeout:1 attempts:1' nsenter --target "$pid" --net unshare --mount \
