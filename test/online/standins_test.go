@@ -128,7 +128,7 @@ func condaPackages(t *testing.T, list string) []map[string]any {
 	}
 	check(t, json.Unmarshal([]byte(outside(t, "micromamba", "info", "--json")), &info))
 	archives := map[string]string{}
-	check(t, filepath.WalkDir(info.Caches[0], func(name string, entry fs.DirEntry, err error) error {
+	check(t, filepath.WalkDir(info.Caches[0], func(name string, _ fs.DirEntry, err error) error {
 		if _, notUnpacked := os.Stat(filepath.Join(name, "info/index.json")); notUnpacked == nil {
 			return filepath.SkipDir
 		}

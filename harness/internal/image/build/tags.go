@@ -80,7 +80,9 @@ func (b *Builder) dockerHasAnother(ctx context.Context, ref name.Reference, dige
 	return found && !slices.ContainsFunc(local.Digests, func(known string) bool { return strings.HasSuffix(known, "@"+digest) })
 }
 
-func (b *Builder) tagFile(ref name.Reference) string { return tagFile(b.options.Workspace.CacheDir, ref) }
+func (b *Builder) tagFile(ref name.Reference) string {
+	return tagFile(b.options.Workspace.CacheDir, ref)
+}
 
 func tagFile(cacheDir string, ref name.Reference) string {
 	key := sha256.Sum256([]byte(ref.Name()))
