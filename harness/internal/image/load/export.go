@@ -58,10 +58,16 @@ func (e *exporter) saveInstead(ctx context.Context, failure error) bool {
 }
 
 // identify finds the config of an image in the containerd store, whose ID doesn't tell its digest.
-func (l *Loader) identify(ctx context.Context, img *dockerImage) error {
+// It spools the files that may hold the wanted layers.
+func (l *Loader) identify(ctx context.Context, img *dockerImage, wanted []layer) error {
 	ctx, watch := guard(ctx, l.options.stall(), sourceSilent)
 	defer watch.stop(nil)
-	listed, err := l.save(ctx, &intake{watch: watch}, nil, img)
+	listed, err := l.save(ctx, &intake{watch: watch, skipped: func(file archive.File, content io.Reader) error {
+		if !img.mayHold(file, wanted) {
+			return nil
+		}
+		return img.spool.keep(file, content)
+	}}, nil, img)
 	if err == nil {
 		img.id, img.config, img.files = listed[0].ID, listed[0].Config, diffIDsByFile(listed[:1])
 	}
@@ -75,6 +81,12 @@ func (e *exporter) read(ctx context.Context, in *intake) error {
 		needed := slices.Contains(in.images, img.image) && slices.ContainsFunc(in.states, func(s *state) bool { return !s.holds(img.image) })
 		switch wanted := img.wantedBy(in); {
 		case !needed || img.config != nil && len(wanted) == 0:
+		case img.spool != nil:
+			if sent, err := img.spool.send(ctx, in, img, wanted); err != nil {
+				return err
+			} else if !sent {
+				toSave = append(toSave, img)
+			}
 		case !e.inPlace:
 			toSave = append(toSave, img)
 		default:

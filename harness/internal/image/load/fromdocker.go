@@ -20,6 +20,8 @@ type dockerImage struct {
 	inspected engine.Image
 	// files says which layer each file of a saved archive holds, where that is known beforehand.
 	files map[string]v1.Hash
+	// spool is set if the image has been saved once already.
+	spool *spool
 }
 
 // LoadDocker loads images of the engine, given by name or ID. One given by ID gets no name.
@@ -36,14 +38,34 @@ func (l *Loader) LoadDocker(ctx context.Context, refs ...string) (Result, error)
 		// One export for all, because this store stages a shared layer anew for each export.
 		return l.load(ctx, []batch{l.dockerBatch(false, images...)})
 	}
+	states, err := l.inspect(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	kept := newSpool(l.options)
+	defer kept.close()
 	var batches []batch
 	for _, img := range images {
-		if err := l.identify(ctx, img); err != nil {
+		img.spool = kept
+		if err := l.identify(ctx, img, l.likelyWanted(img.image, states)); err != nil {
 			return Result{}, err
 		}
 		batches = append(batches, l.dockerBatch(true, img))
 	}
 	return l.load(ctx, batches)
+}
+
+// likelyWanted returns the layers that a load will read, unless another changes the nodes or the store first.
+func (l *Loader) likelyWanted(img *image, states []*state) (layers []layer) {
+	b, store := batch{images: []*image{img}}, storeOf(states)
+	if len(l.toUnpack(b, states, store)) > 0 {
+		return store.missing(b.images)
+	}
+	for _, s := range states {
+		_, linked := s.linking(store, b.images)
+		layers = append(layers, linked.missing(b.images)...)
+	}
+	return layers
 }
 
 func (l *Loader) findInDocker(ctx context.Context, refs []string) (images []*dockerImage, err error) {

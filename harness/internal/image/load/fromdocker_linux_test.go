@@ -4,11 +4,21 @@ package load
 
 import (
 	"bytes"
+	"context"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os/exec"
+	"path"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/image/archive/archivetest"
+	"github.com/trainyard-ci/trainyard/harness/internal/sys/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/engine/enginetest"
 )
 
@@ -23,6 +33,7 @@ func TestFromDocker(t *testing.T) {
 			}
 			t.Run("edits", func(t *testing.T) { testEdits(newFixture(t), daemon) })
 			t.Run("through the store", func(t *testing.T) { testSaveIntoStore(newFixture(t).linking(), daemon) })
+			t.Run("saves", func(t *testing.T) { testSaves(newFixture(t), daemon) })
 			t.Run("names", func(t *testing.T) { testDockerNames(newFixture(t), daemon) })
 			t.Run("absent platforms", func(t *testing.T) { testAbsentPlatforms(newFixture(t), daemon) })
 		})
@@ -71,6 +82,69 @@ func testEdits(s *fixture, daemon *enginetest.Daemon) {
 	s.wantSent(s.ok(loader.LoadDocker(ctx, "edited")), -1, -1)
 }
 
+// countingSaves returns the daemon as seen through a proxy that counts its exports.
+func (s *fixture) countingSaves(daemon *enginetest.Daemon, saves *atomic.Int32) *engine.Engine {
+	server := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(&url.URL{Scheme: "http", Host: "docker"})
+			if path.Base(r.In.URL.Path) == "get" {
+				saves.Add(1)
+			}
+		},
+		Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(daemon.Host, "unix://"))
+		}},
+	})
+	s.Cleanup(server.Close)
+	counting, err := engine.ConnectTo(s.Context(), "tcp://"+server.Listener.Addr().String())
+	s.check(err)
+	return counting
+}
+
+func testSaves(s *fixture, daemon *enginetest.Daemon) {
+	var saves atomic.Int32
+	counting := s.countingSaves(daemon, &saves)
+	machine, err := daemon.Machine(s.Context())
+	s.check(err)
+	for _, format := range []string{"compressed", "plain"} {
+		for _, to := range []*fixture{s, s.linking()} {
+			base := noise("base", 3*mib)
+			for _, step := range []struct {
+				name, version string
+				options       Options
+			}{{"new", "1", Options{}}, {"unchanged", "1", Options{}}, {"changed", "2", Options{}}, {"on a budget", "3", Options{Budget: 100 * mib}}} {
+				img := s.image(base, files("version", step.version)).Named("docker.io/library/counted:1")
+				if format == "plain" {
+					s.put(daemon, s.stored(img))
+				} else {
+					s.loadInto(daemon, img)
+				}
+				loader, most := to.loader(step.options), int32(1)
+				if loader.engine = counting; step.options.Budget > 0 && machine.ContainerdStore {
+					most = 2 // Nothing is spooled.
+				}
+				saves.Store(0)
+				s.ok(loader.LoadDocker(s.Context(), "counted:1"))
+				if got := saves.Load(); got > most || got < most && step.name != "unchanged" {
+					s.Errorf("%s, %s, linked %t: %d saves, want %d", format, step.name, to.store != nil, got, most)
+				}
+				s.wantID("counted:1", img.ID())
+			}
+			s.wantFiles("docker.io/library/counted:1", "base", "version=3")
+		}
+	}
+}
+
+// loadInto gives the daemon an image as a pull would: with compressed layers, and some platforms absent.
+func (s *fixture) loadInto(daemon *enginetest.Daemon, img archivetest.Image) {
+	s.Helper()
+	put := exec.CommandContext(s.Context(), "docker", "--host", daemon.Host, "load")
+	put.Stdin = bytes.NewReader(archivetest.Formats["containerd store"](img).Tar())
+	if output, err := put.CombinedOutput(); err != nil {
+		s.Fatalf("%v: %s", err, output)
+	}
+}
+
 func testDockerNames(s *fixture, daemon *enginetest.Daemon) {
 	loader := s.dockerLoader(daemon)
 	base := noise("base", 200*kib)
@@ -97,11 +171,7 @@ func testAbsentPlatforms(s *fixture, daemon *enginetest.Daemon) {
 	base, code := noise("base", 200*kib), noise("code", 100*kib)
 	s.only(1).load(s.image(base))
 	img := s.image(base, code).Named("docker.io/library/platforms:1")
-	put := exec.CommandContext(s.Context(), "docker", "--host", daemon.Host, "load")
-	put.Stdin = bytes.NewReader(archivetest.Formats["containerd store"](img).Tar())
-	if output, err := put.CombinedOutput(); err != nil {
-		s.Fatalf("%v: %s", err, output)
-	}
+	s.loadInto(daemon, img)
 	s.wantSent(s.ok(s.dockerLoader(daemon).LoadDocker(s.Context(), "platforms:1")), len(base)+len(code)-4*kib, len(code)-2*kib)
 	s.wantID("platforms:1", img.ID())
 }

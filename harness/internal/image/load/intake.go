@@ -21,6 +21,8 @@ type intake struct {
 	watch  *watchdog
 	// take gets each wanted layer once. With digest unset, the content has not been checked against its name.
 	take func(ctx context.Context, diffID v1.Hash, file archive.File, digest v1.Hash, content io.Reader) error
+	// skipped, if set, gets each file of an archive that is not known to be wanted.
+	skipped func(archive.File, io.Reader) error
 	// nodes is set if the receivers are nodes, which can take a layer before it is known which one it is.
 	nodes *fanOutWriter
 

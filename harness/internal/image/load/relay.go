@@ -42,6 +42,8 @@ func relay(ctx context.Context, in *intake, r io.Reader, arch string, known map[
 		switch {
 		case isKnown && in.wants(diffID):
 			return in.send(ctx, diffID, file, v1.Hash{}, content)
+		case in.skipped != nil:
+			return in.skipped(file, content)
 		case isKnown || admit == nil:
 			return nil
 		}
