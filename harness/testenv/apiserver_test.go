@@ -51,6 +51,17 @@ func newAPIServer(t *testing.T) *apiServer {
 		body, _ := io.ReadAll(r.Body)
 		_, _ = w.Write(body)
 	})
+	// The runner follows the namespaces. If that failed, it would ask again at any moment of a test.
+	mux.HandleFunc("GET /api/v1/namespaces", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("watch") == "" {
+			_, _ = io.WriteString(w, `{"metadata":{"resourceVersion":"1"}}`)
+			return
+		}
+		_, _ = io.WriteString(w, `{"type":"BOOKMARK","object":{"apiVersion":"v1","kind":"Namespace",
+			"metadata":{"resourceVersion":"1","annotations":{"k8s.io/initial-events-end":"true"}}}}`)
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
 	pods := func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Get("watch") == "" {
 			_, _ = io.WriteString(w, `{"metadata":{"resourceVersion":"1"}}`)
