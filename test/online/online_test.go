@@ -197,6 +197,8 @@ func TestAnUpgradeFromPublishedImages(t *testing.T) {
 	w.push("ghcr.io/"+controller+":"+earlier, saved(t, built(t, "controller", "--profile", "trainer", "--release", earlier)))
 	w.publishRelease("jobset", "v0.10.1", built(t, "jobset", "--profile", "trainer", "--release", earlier))
 	w.publishChart("jobset", "v0.10.1")
+	// No module file pins this release, so Go asks a proxy about it. A module cache has the layout of one.
+	w.env = append(w.env, "GOPROXY=file://"+w.at("home/go/pkg/mod/cache/download"))
 	w.startDocker()
 
 	w.run(0, "e2e-runner", "run", "install", "--profile", "trainer", "--upgrade-from", earlier, "--label-filter", "scenario:earlier").passedOnline("install")
