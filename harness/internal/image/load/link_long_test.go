@@ -149,6 +149,12 @@ func TestFoldersThatDoNotMatchTheDigestGiveWayToASave(t *testing.T) {
 	loader.saveBelow = 0
 	images, err := loader.findInDocker(t.Context(), names)
 	s.check(err)
+	if machine, err := s.engine.Machine(t.Context()); err == nil && machine.ContainerdStore {
+		if dirs := images[0].inspected.LayerDirs; len(dirs) > 0 {
+			t.Errorf("the containerd store has no folders to read, but these would be: %q", dirs)
+		}
+		return
+	}
 	images[0].inspected.LayerDirs = images[1].inspected.LayerDirs
 	s.wantLinked(s.ok(loader.load(said.in(t.Context()), []batch{loader.dockerBatch(false, images[0])})))
 	if s.wantFiles(names[0], "which="+names[0]); !strings.Contains(said.String(), "using docker save") {
