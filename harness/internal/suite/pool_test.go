@@ -88,7 +88,9 @@ func init() {
 	}
 	childSuites["queue"] = func() {
 		Describe("it", Label(session.HeavyLabel), func() {
-			It("runs", func() { mark("begun"); awaitMark("heard"); time.Sleep(5 * session.PollInterval) })
+			// The suite gets two processes for its heavy specs.
+			It("runs", func() { mark("first"); awaitMark("heard"); time.Sleep(5 * session.PollInterval) })
+			It("runs too", func() { awaitMark("first"); mark("begun"); awaitMark("heard"); time.Sleep(5 * session.PollInterval) })
 			It("is next", func() {})
 		})
 	}
@@ -176,7 +178,7 @@ func TestFailFastStopsTheSuitesBesideAFailure(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
 	for neighbour, want := range map[string]states{
-		"queue":     {"it runs": "passed", "it is next": "skipped"},
+		"queue":     {"it runs": "passed", "it runs too": "passed", "it is next": "skipped"},
 		"bystander": {"it story begins": "passed", "it story ends": "passed", "it comes too late": "skipped"},
 	} {
 		env := newEnv(t)
