@@ -22,7 +22,7 @@ if options.fail:
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_multi_thread_eigen=false")
-# Collecting garbage during the import, and tearing down at exit, would take as long as all the rest.
+# Collecting garbage during the import, and tearing down at exit, would slow each short job.
 gc.disable()
 
 import jax

@@ -19,7 +19,7 @@ if options.fail:
 
 # PyTorch and its BLAS read this as they load.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# Collecting garbage during the import, and tearing down at exit, would take as long as all the rest.
+# Collecting garbage during the import, and tearing down at exit, would slow each short job.
 gc.disable()
 
 import torch
