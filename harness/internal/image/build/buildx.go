@@ -39,7 +39,7 @@ func (b *Builder) buildx(ctx context.Context, build *dockerBuild) (v1.Image, err
 	result := temporaryTag()
 	defer b.untag(ctx, result)
 	args := []string{"--file=" + file, "--tag=" + result, "--platform=linux/" + b.arch}
-	args = slices.Concat(args, recipeFlags(build), proxyFlags(build.recipe.Args))
+	args = slices.Concat(args, recipeFlags(build), proxyFlags(build.recipe.Args, build.dockerfile))
 	if b.options.NoCache {
 		args = append(args, "--no-cache")
 	}

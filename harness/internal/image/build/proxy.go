@@ -3,21 +3,25 @@ package build
 import (
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/pin"
 )
 
+var proxyVariable = regexp.MustCompile(`(?i)https?_proxy`)
+
 // proxyFlags give a Dockerfile's steps our own proxy, which docker build takes only from Docker's
-// config.json. These arguments are in no image and no cache key. Their values, which may hold a
-// password, go by the environment.
-func proxyFlags(args map[string]string) (flags []string) {
+// config.json. Their values go by the environment. Docker leaves them out of the image unless the
+// Dockerfile declares them, so one that names them gets no proxy that has a login.
+func proxyFlags(args map[string]string, dockerfile []byte) (flags []string) {
+	mayKeep := proxyVariable.Match(dockerfile)
 	var proxied bool
 	for _, upper := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
 		for _, name := range []string{upper, strings.ToLower(upper)} {
 			value := os.Getenv(name)
-			if _, chosen := args[name]; chosen || upper != "NO_PROXY" && isOnLoopback(value) {
+			if _, chosen := args[name]; chosen || upper != "NO_PROXY" && isOnLoopback(value) || mayKeep && strings.Contains(value, "@") {
 				return nil
 			}
 			if value != "" {
