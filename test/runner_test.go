@@ -5,36 +5,21 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/trainyard-ci/trainyard/test/runnertest"
 )
 
 // program is the path of the built runner.
 var program string
 
-func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
-
-func buildAndRun(m *testing.M) int {
-	dir, err := os.MkdirTemp("", "e2e-runner-")
-	if err != nil {
-		fmt.Println(err)
-		return 1
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	program = filepath.Join(dir, "e2e-runner")
-	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "../cmd/e2e-runner").CombinedOutput(); err != nil {
-		fmt.Printf("building the runner: %v\n%s", err, output)
-		return 1
-	}
-	return m.Run()
-}
+func TestMain(m *testing.M) { os.Exit(runnertest.BuildAndRun(m, &program)) }
 
 // needsCluster runs the test beside others, since much of a run is waiting.
 func needsCluster(t *testing.T) {

@@ -6,12 +6,13 @@ package online
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/trainyard-ci/trainyard/test/runnertest"
 )
 
 const repository = "../.."
@@ -19,22 +20,7 @@ const repository = "../.."
 // program is the path of the built runner.
 var program string
 
-func TestMain(m *testing.M) { os.Exit(buildAndRun(m)) }
-
-func buildAndRun(m *testing.M) int {
-	dir, err := os.MkdirTemp("", "e2e-runner-")
-	if err != nil {
-		fmt.Println(err)
-		return 1
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	program = filepath.Join(dir, "e2e-runner")
-	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, repository+"/cmd/e2e-runner").CombinedOutput(); err != nil {
-		fmt.Printf("building the runner: %v\n%s", err, output)
-		return 1
-	}
-	return m.Run()
-}
+func TestMain(m *testing.M) { os.Exit(runnertest.BuildAndRun(m, &program)) }
 
 func check(t *testing.T, err error) {
 	t.Helper()
