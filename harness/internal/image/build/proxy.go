@@ -21,7 +21,10 @@ func proxyFlags(args map[string]string, dockerfile []byte) (flags []string) {
 	for _, upper := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
 		for _, name := range []string{upper, strings.ToLower(upper)} {
 			value := os.Getenv(name)
-			if _, chosen := args[name]; chosen || upper != "NO_PROXY" && isOnLoopback(value) || mayKeep && strings.Contains(value, "@") {
+			_, inRecipe := args[name]
+			unreachable := upper != "NO_PROXY" && isOnLoopback(value)
+			wouldLeak := mayKeep && strings.Contains(value, "@")
+			if inRecipe || unreachable || wouldLeak {
 				return nil
 			}
 			if value != "" {
