@@ -165,7 +165,7 @@ func (s *Secrets) Scrub(text string) string {
 	}
 	replacer := s.replacer
 	s.mu.Unlock()
-	text = replacer.Replace(text)
+	text = fault.WithoutLogins(replacer.Replace(text))
 	if !slices.ContainsFunc(credentialHints, func(hint string) bool { return strings.Contains(text, hint) }) {
 		return text
 	}

@@ -125,6 +125,7 @@ func TestTheUsersSecretsAreMaskedInEachForm(t *testing.T) {
 		`<out>it&#39;s &#34;a&#34; &lt;b&gt;</out>`: `<out>(omitted)</out>`,
 		`?p=it%27s+%22a%22+%3Cb%3E`:                 `?p=(omitted)`,
 		"--set db=inside-a-url,x=only-a-setting":    "--set db=(omitted),x=only-a-setting",
+		"value: http://me:pw@proxy":                 "value: http://(omitted)@proxy",
 		"abcdef":                                    "abcdef",
 	} {
 		if got := secrets.Scrub(text); got != want {

@@ -16,7 +16,8 @@ const (
 	BlameMachine Blame = 3
 )
 
-// Error is a failure with a one-line cause and, where known, evidence and a fix.
+// Error is a failure with a one-line cause and, where known, evidence and a fix. None of them shows
+// the login of a URL.
 type Error struct {
 	Blame    Blame
 	Evidence string
@@ -41,17 +42,17 @@ func Machine(format string, args ...any) *Error {
 
 // WithEvidence attaches what was observed, such as compiler output or a log's last lines.
 func (e *Error) WithEvidence(evidence string) *Error {
-	e.Evidence = evidence
+	e.Evidence = WithoutLogins(evidence)
 	return e
 }
 
 // WithFix attaches what the user can do.
 func (e *Error) WithFix(format string, args ...any) *Error {
-	e.Fix = fmt.Sprintf(format, args...)
+	e.Fix = WithoutLogins(fmt.Sprintf(format, args...))
 	return e
 }
 
-func (e *Error) Error() string { return e.cause.Error() }
+func (e *Error) Error() string { return WithoutLogins(e.cause.Error()) }
 
 func (e *Error) Unwrap() error { return e.cause }
 
