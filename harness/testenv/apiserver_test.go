@@ -27,7 +27,7 @@ type apiServer struct {
 func newAPIServer(t *testing.T) *apiServer {
 	t.Helper()
 	const pod = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"brief","uid":"1","resourceVersion":"%d"},
-		"status":{"phase":"%s","containerStatuses":[{"name":"main","state":{"running":{}}}]}}`
+		"status":{"phase":"%s","containerStatuses":[{"name":"main","state":{%q:{}}}]}}`
 	const controller = `{"items":[{"metadata":{"namespace":%q},"spec":{"template":{"spec":{"containers":[{"image":"manager:1"}]}}}}]}`
 	mux := http.NewServeMux()
 	for pattern, body := range map[string]string{
@@ -67,7 +67,7 @@ func newAPIServer(t *testing.T) *apiServer {
 			_, _ = io.WriteString(w, `{"metadata":{"resourceVersion":"1"}}`)
 			return
 		}
-		_, _ = fmt.Fprintf(w, `{"type":"ADDED","object":`+pod+`}{"type":"DELETED","object":`+pod+`}`, 2, "Running", 3, "Succeeded")
+		_, _ = fmt.Fprintf(w, `{"type":"ADDED","object":`+pod+`}{"type":"DELETED","object":`+pod+`}`, 2, "Running", "running", 3, "Succeeded", "terminated")
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -124,40 +122,16 @@ func (h *PodHistory) record(ctx context.Context, pod *corev1.Pod) {
 	}
 	for _, status := range pod.Status.ContainerStatuses {
 		name := fmt.Sprintf("%s.%s.%d.%.8s", pod.Name, status.Name, status.RestartCount, pod.UID)
+		for _, log := range h.logs {
+			if log.pod == pod.UID && log.container == status.Name && (log.name != name || status.State.Running == nil) {
+				log.exited = true
+			}
+		}
 		started := status.State.Running != nil || status.State.Terminated != nil
 		if started && !slices.ContainsFunc(h.logs, func(log *containerLog) bool { return log.name == name }) {
-			log := &containerLog{mu: &h.mu, pod: pod.UID, container: status.Name, name: name}
+			log := &containerLog{mu: &h.mu, pod: pod.UID, container: status.Name, name: name, exited: status.State.Running == nil}
 			h.logs = append(h.logs, log)
-			h.tasks.Go(func() { h.follow(ctx, pod.Name, status.Name, log) })
+			h.tasks.Go(func() { log.follow(ctx, h.namespace.Cluster.kube.Typed.CoreV1().Pods(h.namespace.Name), pod.Name) })
 		}
 	}
-}
-
-func (h *PodHistory) follow(ctx context.Context, pod, container string, log *containerLog) {
-	pods := h.namespace.Cluster.kube.Typed.CoreV1().Pods(h.namespace.Name)
-	stream, err := pods.GetLogs(pod, &corev1.PodLogOptions{Container: container, Follow: true}).Stream(ctx)
-	if err == nil {
-		_, err = io.Copy(log, stream)
-		err = errors.Join(err, stream.Close())
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	log.ended, log.err = true, err
-}
-
-// containerLog is the output of one run of one container.
-type containerLog struct {
-	mu              *sync.Mutex
-	pod             types.UID
-	container, name string
-	text            []byte
-	ended           bool
-	err             error
-}
-
-func (l *containerLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.text = append(l.text, p...)
-	return len(p), nil
 }

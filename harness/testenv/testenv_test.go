@@ -1,6 +1,7 @@
 package testenv_test
 
 import (
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -104,6 +105,20 @@ func TestASpecThatPassesOnlyCleansUp(t *testing.T) {
 	}
 	if !regexp.MustCompile(cleanUp).MatchString(requests) || strings.Contains(requests, "/operators/") {
 		t.Errorf("requests:\n%s", requests)
+	}
+}
+
+func TestALogThatTheKubeletCannotFollowIsStillRead(t *testing.T) {
+	server := newAPIServer(t)
+	server.mux.HandleFunc("GET /api/v1/namespaces/{name}/pods/brief/log", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("follow") {
+			_, _ = io.WriteString(w, "last failed to create fsnotify watcher: too many open files")
+		} else {
+			_, _ = io.WriteString(w, "last words")
+		}
+	})
+	if spec, _, _ := runOn(t, server, "passes", time.Minute, time.Minute); spec.State != report.SpecPassed {
+		t.Errorf("got %+v", spec)
 	}
 }
 
