@@ -12,6 +12,9 @@ images:
   apt:
     packages:
       debian: [apt]
+  guest:
+    packages:
+      debian: [docker.io, docker-cli, systemd-sysv, dbus, linux-image-cloud-amd64, e2fsprogs, qemu-system-x86]
 
 suites:
   unused:
