@@ -21,7 +21,7 @@ import (
 const (
 	// diagnoseInterval is how often a wait asks whether it has become certain to fail.
 	diagnoseInterval = 2 * time.Second
-	// longestPause is the most that a wait leaves between two checks.
+	// longestPause is the most that a wait leaves between two checks that are answered promptly.
 	longestPause = 400 * time.Millisecond
 	// shownPods is how many pods stand in for the objects that a wait does not name.
 	shownPods = 3
@@ -125,24 +125,25 @@ func (w *waiter) until(ctx context.Context, check func() (bool, error)) {
 	progress := diagnose.NewProgress(timeouts.Idle.Duration+known, timeouts.Wait.Duration)
 	// With neither a namespace nor objects, there is no telling where progress would show.
 	watched := timeouts.Idle.Duration > 0 && (w.namespace != nil || len(w.show) > 0)
-	diagnosed := time.Now()
-	var checked time.Time
+	nextDiagnosis := time.Now().Add(diagnoseInterval)
+	var nextCheck time.Time
 	var reason error
 	err := wait.For(func(limited context.Context) (done bool, _ error) {
-		// The longer a wait has lasted, the less a late answer costs, and each request takes from the pods' processors.
-		if time.Since(checked) < min(time.Since(w.began)/5, longestPause)-session.PollInterval/2 {
+		began := time.Now()
+		if began.Before(nextCheck) {
 			return false, nil
 		}
-		checked = time.Now()
 		if done, reason = check(); done || reason != nil {
 			return done, reason
 		}
-		if time.Since(diagnosed) > diagnoseInterval {
-			diagnosed = time.Now()
+		// The longer a wait has lasted, the less a late answer costs, and each request takes from the pods' processors.
+		nextCheck = diagnose.NextLook(began, min(time.Since(w.began)/5, longestPause)).Add(-session.PollInterval / 2)
+		if began = time.Now(); began.After(nextDiagnosis) {
 			if w.fatal = w.certainCause(limited); w.fatal != nil {
 				reason = w.fatal
 				return false, reason
 			}
+			nextDiagnosis = diagnose.NextLook(began, diagnoseInterval)
 		}
 		if watched && progress.Due() {
 			if idle := progress.Stalled(limited, w.scopes(limited)...); idle > 0 {

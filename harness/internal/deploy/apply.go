@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/diagnose"
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
@@ -63,9 +64,13 @@ func (in *installer) awaitDefinitions(ctx context.Context, items []*item, awaiti
 }
 
 func awaitEstablished(ctx context.Context, c *kube.Client, crds []*unstructured.Unstructured) error {
+	last := map[resource.Ref]*unstructured.Unstructured{}
+	for _, crd := range resource.RefsTo(crds) {
+		last[crd] = &unstructured.Unstructured{}
+	}
 	return poll.Each(ctx, c, resource.RefsTo(crds), func(ctx context.Context, crd resource.Ref) ([]poll.Blocker, error) {
-		live, err := crd.Get(ctx, c)
-		if err != nil {
+		live := last[crd]
+		if err := rereadIfChanged(ctx, c, crd, live); err != nil {
 			return nil, err
 		}
 		state, err := status.Compute(live)
@@ -80,6 +85,24 @@ func awaitEstablished(ctx context.Context, c *kube.Client, crds []*unstructured.
 			return []poll.Blocker{{Subject: crd.String(), Status: state.Message}}, nil
 		}
 	})
+}
+
+// rereadIfChanged spares the API server, which takes a tenth of a second to read and send a large CRD.
+func rereadIfChanged(ctx context.Context, c *kube.Client, ref resource.Ref, object *unstructured.Unstructured) error {
+	if known := object.GetResourceVersion(); known != "" {
+		cached := &metav1.PartialObjectMetadata{}
+		cached.SetGroupVersionKind(object.GroupVersionKind())
+		// With a version, the answer comes from the API server's cache, and is no older than that.
+		err := c.Get(ctx, client.ObjectKeyFromObject(object), cached, &client.GetOptions{Raw: &metav1.GetOptions{ResourceVersion: known}})
+		if err != nil || cached.ResourceVersion == known {
+			return err
+		}
+	}
+	live, err := ref.Get(ctx, c)
+	if err == nil {
+		*object = *live
+	}
+	return err
 }
 
 const certManagerGroup = "cert-manager.io"

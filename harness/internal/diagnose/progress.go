@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,19 +37,24 @@ type Progress struct {
 	// changed is when an object, event or log last showed something new.
 	checked, changed time.Time
 	next             time.Time
+	// listed is the last check that read objects of every kind.
+	listed time.Time
 
 	seed    maphash.Seed
 	seen    map[uint64]bool
 	present sets.Set[types.UID]
 	usage   usage
+	// logged is the time of the last line that was read, by container.
+	logged map[string]time.Time
 }
 
 // NewProgress starts the clock for a wait that may be idle for one time, and ends after the other anyway.
 func NewProgress(idle, limit time.Duration) *Progress {
 	now := time.Now()
 	return &Progress{
-		idle: idle, limit: limit, checked: now, changed: now, next: now.Add(idle / checksPerIdle),
-		seed: maphash.MakeSeed(), seen: map[uint64]bool{}, usage: usage{counters: map[string]*counter{}, readHost: readHostTimes},
+		idle: idle, limit: limit, checked: now, listed: now, changed: now, next: now.Add(idle / checksPerIdle),
+		seed: maphash.MakeSeed(), seen: map[uint64]bool{}, logged: map[string]time.Time{},
+		usage: usage{counters: map[string]*counter{}, readHost: readHostTimes},
 	}
 }
 
@@ -61,15 +67,24 @@ func (p *Progress) Stalled(ctx context.Context, scopes ...Scope) time.Duration {
 	if time.Since(p.next) > slowAnswer {
 		p.changed = time.Now()
 	}
+	started := time.Now()
 	var delay time.Duration
 	var running []container
-	present := sets.New[types.UID]()
+	present, listsAll := sets.New[types.UID](), true
 	for _, s := range scopes {
 		began := time.Now()
-		now, err := s.snapshot(ctx)
+		now, err := s.podSnapshot(ctx)
 		var allowed allowance
 		if err == nil {
-			p.noteObjects(now, present)
+			// Most long waits are for pods at work. The other kinds matter only once those have gone quiet.
+			if slices.ContainsFunc(now.pods, isActive) && time.Since(latest(p.changed, p.usage.worked)) < p.idle/2 {
+				listsAll = false
+			} else {
+				now.objects = objectsIn(ctx, s.Client, distinct(s.Workloads))
+			}
+			p.noteObjects(now.objects, p.listed, present)
+			p.noteObjects(now.subjectsAndPods(), p.checked, present)
+			p.noteEvents(now.events)
 			err = p.noteLogs(ctx, s, now)
 		}
 		if err == nil {
@@ -83,41 +98,52 @@ func (p *Progress) Stalled(ctx context.Context, scopes ...Scope) time.Duration {
 		}
 		delay, running = max(delay, allowed.delay), append(running, runningIn(now.pods)...)
 	}
-	for uid := range p.present.Difference(present) {
-		p.note("gone "+string(uid), time.Now())
+	if p.checked = time.Now(); listsAll {
+		for uid := range p.present.Difference(present) {
+			p.note("gone "+string(uid), p.checked, p.checked)
+		}
+		p.present, p.listed = present, p.checked
+	} else {
+		p.present = present.Union(p.present)
 	}
-	p.present, p.checked = present, time.Now()
 
 	since := latest(p.changed, p.usage.worked)
 	deadline := since.Add(p.idle + delay)
 	// Past the deadline, all that is missing is the kubelet's next measurement.
 	p.next = p.checked.Add(min(p.idle/checksPerIdle, max(deadline.Sub(p.checked), p.idle/checksPerIdle/2)))
+	if !listsAll {
+		p.next = latest(p.next, NextLook(started, p.idle/checksPerIdle/2))
+	}
 	if p.checked.Before(deadline) || !p.usage.idleUntil(deadline, running) {
 		return 0
 	}
 	return p.checked.Sub(since)
 }
 
-// note counts something as progress the first time that it is seen.
-func (p *Progress) note(state string, at time.Time) {
+// note counts something as progress the first time that it is seen. It was not there at the time absent.
+func (p *Progress) note(state string, at, absent time.Time) {
 	if key := maphash.String(p.seed, state); !p.seen[key] {
-		p.seen[key], p.changed = true, latest(p.changed, p.sinceLastCheck(at))
+		p.seen[key], p.changed = true, latest(p.changed, notBefore(absent, at))
 	}
 }
 
-// sinceLastCheck corrects the time of something that the last check did not see. The cluster's clock may be off.
-func (p *Progress) sinceLastCheck(at time.Time) time.Time {
+// notBefore corrects the time of something that a check did not see. The cluster's clock may be off.
+func notBefore(check, at time.Time) time.Time {
 	if now := time.Now(); at.After(now) {
 		return now
 	}
-	return latest(at, p.checked)
+	return latest(at, check)
 }
 
-func (p *Progress) noteObjects(now snapshot, present sets.Set[types.UID]) {
-	objects := slices.Concat(now.objects, now.subjects)
+func (now snapshot) subjectsAndPods() []client.Object {
+	objects := slices.Clone(now.subjects)
 	for _, pod := range slices.Concat(now.pods, now.controllers) {
 		objects = append(objects, pod)
 	}
+	return objects
+}
+
+func (p *Progress) noteObjects(objects []client.Object, lastRead time.Time, present sets.Set[types.UID]) {
 	for _, object := range objects {
 		present.Insert(object.GetUID())
 		written := object.GetCreationTimestamp().Time
@@ -126,23 +152,35 @@ func (p *Progress) noteObjects(now snapshot, present sets.Set[types.UID]) {
 				written = latest(written, entry.Time.Time)
 			}
 		}
-		p.note(fingerprint(object), written)
+		p.note(fingerprint(object), written, lastRead)
 	}
-	for _, event := range now.events {
-		p.note(fmt.Sprint(event.InvolvedObject.UID, event.Reason, withoutVolatile(event.Message)), lastSeen(event))
+}
+
+func (p *Progress) noteEvents(events []corev1.Event) {
+	for _, event := range events {
+		p.note(fmt.Sprint(event.InvolvedObject.UID, event.Reason, withoutVolatile(event.Message)), lastSeen(event), p.checked)
 	}
 }
 
 func (p *Progress) noteLogs(ctx context.Context, s Scope, now snapshot) error {
 	read := func(containers []container, lines int64, counts func(string) bool) error {
 		for _, c := range containers {
-			log, err := c.readLog(ctx, s.Client, corev1.PodLogOptions{Timestamps: true, TailLines: &lines})
+			options, key := corev1.PodLogOptions{Timestamps: true, TailLines: &lines}, string(c.pod.UID)+"/"+c.status.Name
+			if last, known := p.logged[key]; known {
+				// Lines of standard output and of standard error are not quite in order.
+				options.SinceTime = &metav1.Time{Time: last.Add(-time.Second)}
+			}
+			log, err := c.readLog(ctx, s.Client, options)
 			if err != nil {
 				return err
 			}
 			for line := range strings.Lines(log) {
-				if at, text, ok := splitStamp(line); ok && counts(text) {
-					p.note(c.String()+withoutVolatile(text), at)
+				at, text, ok := splitStamp(line)
+				if ok {
+					p.logged[key] = at
+				}
+				if ok && counts(text) {
+					p.note(c.String()+withoutVolatile(text), at, p.checked)
 				}
 			}
 		}

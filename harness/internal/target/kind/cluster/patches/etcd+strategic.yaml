@@ -1,0 +1,5 @@
+spec:
+  containers:
+    - name: etcd
+      env:
+        - {name: GOGC, value: "300"}

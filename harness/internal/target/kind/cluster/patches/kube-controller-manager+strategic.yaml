@@ -1,0 +1,5 @@
+spec:
+  containers:
+    - name: kube-controller-manager
+      env:
+        - {name: GOGC, value: "300"}

@@ -1,0 +1,5 @@
+spec:
+  containers:
+    - name: kube-scheduler
+      env:
+        - {name: GOGC, value: "300"}
