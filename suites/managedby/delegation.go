@@ -59,14 +59,19 @@ func (d *delegated) writeStatus(ctx context.Context) {
 	Expect(d.written).To(HaveKey("conditions"), d.job.Explain("did not take the outside status"))
 }
 
-// observe proves that the controller has been offered the job, without a sleep. A controller takes jobs in
-// the order that they changed, so when it has served a later one it has been offered this one.
+// observe waits until the controller has been offered the job, without a sleep. A controller takes jobs in
+// the order that they changed, but has several workers, so one later job may overtake this one. Two are
+// served in turn.
 func (d *delegated) observe(ctx context.Context) observation {
 	GinkgoHelper()
-	d.controls++
-	By("waiting for the controller to serve a later job that is not delegated")
-	control := submitGated(ctx, d.job.Kind, d.namespace, fmt.Sprintf("control-%d", d.controls), "")
-	control.WaitFor(ctx, "get children and a status", func() bool { return len(control.Status()) > 0 && len(control.Children(ctx)) > 0 })
+	By("waiting for the controller to serve later jobs that are not delegated")
+	for range 2 {
+		// This ends a back-off. And what a controller finds as it starts may wait behind newer changes.
+		d.job.Touch(ctx)
+		d.controls++
+		control := submitGated(ctx, d.job.Kind, d.namespace, fmt.Sprintf("control-%d", d.controls), "")
+		control.WaitFor(ctx, "get children and a status", func() bool { return len(control.Status()) > 0 && len(control.Children(ctx)) > 0 })
+	}
 	d.job.Refresh(ctx)
 	return observation{children: d.job.Children(ctx), status: d.job.Status()}
 }

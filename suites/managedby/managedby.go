@@ -49,6 +49,7 @@ func template(name, managedBy string) jobs.Template {
 func submitGated(ctx context.Context, kind *jobs.Kind, namespace *testenv.Namespace, name, managedBy string) *jobs.Job {
 	GinkgoHelper()
 	t := template(name, managedBy)
-	t.Gated = true
+	// Only a copy of the runtime can hold a TrainJob's pods back. A delegated job should get none.
+	t.Gated, t.Runtime.AsInstalled = true, managedBy == jobs.MultiKueue
 	return kind.Submit(ctx, namespace, t)
 }

@@ -54,8 +54,6 @@ func acrossRestart(kinds []*jobs.Kind) {
 			d := subjects[kind]
 			testenv.Assertion(leavesAlone, func() { d.expectNoChildren(before[kind]) })
 
-			// What a controller finds as it starts may wait behind newer changes.
-			d.job.Touch(ctx)
 			after := d.observe(ctx)
 			testenv.Assertion(survivesRestart, func() {
 				d.expectNoChildren(after)
