@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/image/unpacked"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
@@ -38,7 +40,7 @@ func (l *Loader) deliverSomehow(ctx context.Context, b batch, states []*state) (
 		case isMissingContent(err) && !looked:
 			// A layer that we had counted on has just been collected or trimmed.
 			looked = true
-		case saidAny(err, "was changed in the store") && !looked && l.options.Store.DropChanged(ctx, l.nodes[0].Image) == nil:
+		case saidAny(err, "was changed in the store") && !looked && l.options.Store.DropChanged(ctx, l.nodes[0].Image, chainIDsOf(b.images)) == nil:
 			looked = true
 			progress.Note(ctx, "unpacking layers again, since their files in volume %s were changed", unpacked.VolumeName)
 		case b.otherwise != nil && b.otherwise(ctx, err):
@@ -60,6 +62,13 @@ func (l *Loader) deliverSomehow(ctx context.Context, b batch, states []*state) (
 			return result, nil, err
 		}
 	}
+}
+
+func chainIDsOf(images []*image) (ids []v1.Hash) {
+	for _, layer := range new(state).missing(images) {
+		ids = append(ids, layer.chainID)
+	}
+	return ids
 }
 
 // deliver makes every node serve the batch's images, and returns the nodes' new states.

@@ -100,6 +100,15 @@ func TestLayersAreReadFromDockerWithoutASave(t *testing.T) {
 
 func TestALayerThatANodeHasChangedIsUnpackedAgain(t *testing.T) {
 	s := newFixture(t).linking()
+	changeIn := func(layer []byte, change string) {
+		s.sh(s.nodes[0], `unshare --mount bash -ec 'mount -o remount,bind,rw "$0"; cd "$0/layers/$1/fs"; eval "$2"' "$@"`, unpacked.Dir, archivetest.Digest(layer).Hex, change)
+	}
+	// No load below needs this layer, so none may take it from the node that links to it.
+	relabelled := files("file", rand.Text())
+	other := s.image(relabelled).Named("docker.io/library/changed:other")
+	s.only(0).load(other)
+	changeIn(relabelled, "touch -r file file")
+	defer s.sh(s.nodes[0], `test -e "$1/layers/$2/fs/file"`, unpacked.Dir, archivetest.Digest(relabelled).Hex)
 	for name, change := range map[string]string{
 		"content": "touch -r file /tmp/time; echo evil >file; touch -r /tmp/time file",
 		"mode":    "chmod 777 file",
@@ -109,7 +118,7 @@ func TestALayerThatANodeHasChangedIsUnpackedAgain(t *testing.T) {
 		img := s.image(layer).Named("docker.io/library/changed:" + name)
 		s.only(0).load(img)
 		want := s.only(0).tree(img.Names[0])
-		s.sh(s.nodes[0], `unshare --mount bash -ec 'mount -o remount,bind,rw "$0"; cd "$0/layers/$1/fs"; eval "$2"' "$@"`, unpacked.Dir, archivetest.Digest(layer).Hex, change)
+		changeIn(layer, change)
 
 		worker, said := s.only(1), new(notes)
 		worker.wantLinked(s.ok(worker.loader(Options{}).Load(said.in(t.Context()), s.stored(img))))

@@ -50,7 +50,7 @@ type Loader struct {
 
 // New returns a Loader for nodes.
 func New(docker *engine.Engine, nodes []engine.Node, options Options) *Loader {
-	l := &Loader{options: options, engine: docker, streamBelow: 32 << 20, saveBelow: 32 << 20, turn: semaphore.NewWeighted(1)}
+	l := &Loader{options: options, engine: docker, streamBelow: 64 << 20, saveBelow: 32 << 20, turn: semaphore.NewWeighted(1)}
 	for _, n := range nodes {
 		l.nodes = append(l.nodes, &node{Node: n, engine: docker, stall: options.stall()})
 	}

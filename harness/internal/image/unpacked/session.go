@@ -76,19 +76,24 @@ func (s *Store) List(ctx context.Context, nodeImage string) (Layers, int64, erro
 	return session.List(ctx)
 }
 
-// DropChanged removes the layers whose files were changed after they were unpacked, even if nodes link to them.
-func (s *Store) DropChanged(ctx context.Context, nodeImage string) error {
-	return s.runOnce(ctx, nodeImage, nil, `for layer in $store/layers/*; do ! is_changed $layer || mv $layer /run/session/trash/; done`)
+// DropChanged removes those of the layers whose files were changed after they were unpacked, even if nodes link to them.
+func (s *Store) DropChanged(ctx context.Context, nodeImage string, chainIDs []v1.Hash) error {
+	var names []string
+	for _, id := range chainIDs {
+		names = append(names, id.Hex)
+	}
+	const script = `cd $store/layers; for layer; do if is_whole $layer && is_changed $layer; then mv $layer /run/session/trash/; fi; done`
+	return s.runOnce(ctx, nodeImage, nil, script, names...)
 }
 
 // runOnce runs a script in a session of its own.
-func (s *Store) runOnce(ctx context.Context, image string, binds map[string]string, script string) error {
+func (s *Store) runOnce(ctx context.Context, image string, binds map[string]string, script string, args ...string) error {
 	session, err := s.start(ctx, image, "look", binds)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
-	_, err = session.run(ctx, nil, script)
+	_, err = session.run(ctx, nil, script, args...)
 	return err
 }
 

@@ -60,4 +60,5 @@ unsynced=()
 for layer in "$store"/layers/*; do
   if [[ ! -e $layer/synced && -e $layer/boot-$boot ]]; then unsynced+=("$layer/synced"); fi
 done
-if [[ -n $daemon ]] && ((${#unsynced[@]})); then sync --file-system "$store" && touch "${unsynced[@]}"; fi
+# Any session does this, since the one that unpacked may have been killed.
+if ((${#unsynced[@]})); then sync --file-system "$store" && touch "${unsynced[@]}"; fi
