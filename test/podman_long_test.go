@@ -47,6 +47,10 @@ func TestTheExampleOnPodman(t *testing.T) {
 		m.start(t, "e2e-runner build workload").wait(1).says("does not build")
 	})
 
+	t.Run("a registry that is out of reach is the machine's fault", func(t *testing.T) {
+		m.start(t, "e2e-runner build shell --offline=false").wait(3).says("cannot pull busybox:1.37", "dial tcp")
+	})
+
 	t.Run("a run passes, and links layers", func(t *testing.T) {
 		run := m.start(t, "e2e-runner run --keep --cluster podman --artifacts reports").wait(0)
 		t.Log(run.output())

@@ -3,6 +3,7 @@
 package online
 
 import (
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -148,6 +149,20 @@ func TestWithOnlyAMirror(t *testing.T) {
 
 	w.run(0, "e2e-runner", "run", "--source", w.checkOut("testdata/project")).passedOnline("greeting")
 	wantRequests(t, w.takeRequests(), `^200 GET `+mirror+`/v2/kindest/node/blobs/`, `^200 GET `+mirror+`/v2/acme/reader/blobs/`)
+}
+
+func TestWithOnlyAMirrorInHostsTOML(t *testing.T) {
+	w := newWorld(t)
+	w.publishDebian("debian:13-slim")
+	w.resolveOnly(mirror)
+	hosts := w.at("hosts.toml")
+	writeFile(t, hosts, `[host."https://`+mirror+`"]`+"\ncapabilities = [\"pull\", \"resolve\"]\n")
+	check(t, w.inside.do(exec.Command("install", "-D", hosts, "/etc/docker/certs.d/docker.io/hosts.toml").Run))
+	w.startDocker()
+
+	w.run(0, "e2e-runner", "build", "tiny", "--profile", "trainer", "--offline=false")
+	wantRequests(t, w.takeRequests(), `^200 GET `+mirror+`/v2/library/debian/blobs/`)
+	w.run(1, "docker", "image", "inspect", "debian:13-slim")
 }
 
 func TestAPrivateImageWithThePolicyAlways(t *testing.T) {

@@ -142,7 +142,7 @@ func (b *Builder) askRegistry(ctx context.Context, ref name.Reference) (digest s
 		}
 		return err
 	}, func() (err error) {
-		digest, err = b.options.Engine.Resolve(ctx, ref)
+		digest, err = b.resolveThroughDocker(ctx, ref)
 		return err
 	})
 	return digest, err

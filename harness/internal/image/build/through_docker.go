@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/trainyard-ci/trainyard/harness/internal/fault"
 	"github.com/trainyard-ci/trainyard/harness/internal/progress"
+	"github.com/trainyard-ci/trainyard/harness/internal/sys/engine"
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/proc"
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/retry"
 )
@@ -51,7 +53,7 @@ func (b *Builder) eitherWay(ctx context.Context, ref name.Reference, direct, thr
 		return dockerErr
 	case engineFoundOther.MatchString(dockerErr.Error()):
 		return b.noImageForNodes(ref)
-	case statusOf(err) > http.StatusBadRequest:
+	case statusOf(err) > http.StatusBadRequest, errors.Is(dockerErr, engine.ErrCannotResolve):
 		return explainRegistry(ref, err)
 	case len(b.mirrorsFor(ctx, ref)) > 0:
 		// If Docker Hub is down, the engine gives the mirror's answer, which does not say that there is no such image.
@@ -92,6 +94,34 @@ func isUnreachable(err error) bool {
 	// A registry on a private address is tried by HTTPS and by HTTP, and may have answered one.
 	answered := statusOf(err) != 0 || errors.As(err, new(retry.Later))
 	return !answered && errors.As(err, &failure) && (failure.Op == "dial" || failure.Op == "proxyconnect")
+}
+
+// resolveThroughDocker returns a tag's digest. Some engines tell it only by a pull: Podman 5, and the
+// containerd store for a mirror in hosts.toml. That way is not taken if it could move one of the user's tags.
+func (b *Builder) resolveThroughDocker(ctx context.Context, ref name.Reference) (string, error) {
+	docker := b.options.Engine
+	digest, err := docker.Resolve(ctx, ref)
+	if err == nil {
+		return digest, nil
+	}
+	machine, _ := docker.Machine(ctx) // The error at hand tells of a broken engine.
+	if !errors.Is(err, engine.ErrCannotResolve) && (!machine.ContainerdStore || !engineHadNoAnswer.MatchString(err.Error())) {
+		return "", err
+	}
+	if _, has, inspectErr := docker.Inspect(ctx, ref.String()); has || inspectErr != nil {
+		return "", err
+	}
+	if err := docker.Pull(ctx, ref, b.arch); err != nil {
+		return "", err
+	}
+	defer b.untag(ctx, ref.String())
+	pulled, _, inspectErr := docker.Inspect(ctx, ref.String())
+	for _, known := range pulled.Digests {
+		if found, err := name.NewDigest(known); err == nil && found.Context().Name() == ref.Context().Name() {
+			return found.DigestStr(), nil
+		}
+	}
+	return "", cmp.Or(inspectErr, err)
 }
 
 // dockersCopy returns the image with that digest if Docker has all of it, for the nodes' architecture.

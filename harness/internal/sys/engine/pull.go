@@ -2,21 +2,29 @@ package engine
 
 import (
 	"context"
+	"errors"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/registry"
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 )
 
+// ErrCannotResolve says that the engine may have no way to ask about a tag, as Podman 5 has none.
+var ErrCannotResolve = errors.New("the engine cannot look up a tag")
+
 // Resolve returns the digest that a tag has now. The engine asks, with its own mirrors, CAs and proxy.
 func (e *Engine) Resolve(ctx context.Context, ref name.Reference) (digest string, err error) {
 	found, err := e.api.DistributionInspect(ctx, ref.String(), loginFor(ctx, ref))
+	if e.IsPodman() && errdefs.IsNotFound(err) {
+		return "", ErrCannotResolve
+	}
 	return found.Descriptor.Digest.String(), failed(ctx, err, "find it")
 }
 
-// Pull does what docker pull does. It takes only a digest, so that it moves none of the user's tags.
-func (e *Engine) Pull(ctx context.Context, ref name.Digest, arch string) error {
+// Pull does what docker pull does. So it moves a tag that the engine already has.
+func (e *Engine) Pull(ctx context.Context, ref name.Reference, arch string) error {
 	messages, err := e.api.ImagePull(ctx, ref.String(), image.PullOptions{RegistryAuth: loginFor(ctx, ref), Platform: "linux/" + arch})
 	if err == nil {
 		err = follow(messages)
