@@ -134,6 +134,9 @@ func (m *Manager) create(ctx context.Context, s *state, spec Spec) error {
 		if err := m.runKind(ctx, abort, s, spec); err != nil {
 			return err
 		}
+		if err := m.requireReach(ctx, s); err != nil {
+			return err
+		}
 		return m.waitUntilWorking(ctx, s)
 	})
 	if err != nil {
