@@ -45,7 +45,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     concurrency:
-      group: trainyard-cherry-pick-${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}-${{ inputs.source }}-${{ inputs.onto }}
+      group: trainyard-cherry-pick-${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}-${{ inputs.source }}-${{ inputs.onto }}-${{ inputs.rev }}-${{ inputs.profile }}-${{ inputs.config }}
       cancel-in-progress: true
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -106,10 +106,17 @@ jobs:
           # setup-go has turned this off, and a branch may ask for a newer Go than ours.
           GOTOOLCHAIN: auto
         run: exec bash .trainyard/.github/actions/step.sh cherry_pick
+      # A workflow may call this one several times. Only a call has the input source.
+      - name: Name the reports
+        id: reports
+        if: always() && inputs.source
+        env:
+          CALL: ${{ toJSON(inputs) }}
+        run: echo "suffix=-$(printenv CALL | sha256sum | cut -c 1-8)" >> "$GITHUB_OUTPUT"
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         if: always()
         with:
-          name: cherry-pick
+          name: cherry-pick${{ steps.reports.outputs.suffix }}
           path: ${{ runner.temp }}/cherry-pick
           overwrite: true
       - name: Write the step summary
