@@ -48,9 +48,11 @@ cherry-pick: build engine ## Validate REV on each branch in ONTO.
 release: ## Write archives and their checksums to bin/release. TARGETS, such as linux/amd64, narrows them.
 	scripts/release.sh bin/release $(TARGETS)
 
-# At the default GOGC, the compiler spends a fifth of its time collecting garbage.
+# At the default GOGC, the compiler spends a fifth of its time collecting garbage. A first build on two
+# cores is a tenth quicker if each compiler has one thread.
+ONE_THREAD = $(if $(wildcard $(RUNNER)),,$(filter 2,$(shell getconf _NPROCESSORS_ONLN)))
 build:
-	GOGC=400 go build -ldflags='-s -w' -o $(RUNNER) ./cmd/e2e-runner
+	GOGC=400 $(if $(ONE_THREAD),GOMAXPROCS=1 GOFLAGS="-p=2 $$GOFLAGS") go build -ldflags='-s -w' -o $(RUNNER) ./cmd/e2e-runner
 
 engine:
 	@scripts/ensure-engine.sh

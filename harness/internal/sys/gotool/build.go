@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -60,6 +61,10 @@ func Build(ctx context.Context, program Program, output string) error {
 		if err := instrument(ctx, cmd, program.Cover, scratch); err != nil {
 			return explainBuild(ctx, program, err, "")
 		}
+	}
+	if _, err := os.Stat(output); err != nil && runtime.GOMAXPROCS(0) == 2 && !strings.Contains(os.Getenv("GOFLAGS"), "-p=") {
+		// A first build has packages enough for both, and compilers with one thread each do a tenth less work.
+		cmd.Args, cmd.Env = append(cmd.Args, "-p=2"), append(cmd.Env, "GOMAXPROCS=1")
 	}
 	cmd.Args = append(cmd.Args, program.Package)
 	if os.Getenv("GOGC") == "" {
