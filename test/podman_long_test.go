@@ -48,6 +48,9 @@ func TestTheExampleOnPodman(t *testing.T) {
 	})
 
 	t.Run("a registry that is out of reach is the machine's fault", func(t *testing.T) {
+		// With the route, each attempt would last until its time limit.
+		m.sh(t, "ip route del default")
+		defer m.sh(t, "ip route add default dev nowhere")
 		m.start(t, "e2e-runner build shell --offline=false").wait(3).says("cannot pull busybox:1.37", "dial tcp")
 	})
 

@@ -24,8 +24,9 @@ var (
 	engineFoundNone  = regexp.MustCompile(`(?i)(manifest|name) unknown|unknown (name|manifest)|: not found$`)
 	engineWasRefused = regexp.MustCompile(`unauthorized: |denied: |pull access denied|no basic auth|401 Unauthorized`)
 	engineFoundOther = regexp.MustCompile(`no matching manifest for|no match for platform|does not (match|provide) the specified platform`)
-	// The last form is that of a proxy that cannot connect, as Docker Desktop's.
-	engineHadNoAnswer = regexp.MustCompile(`dial tcp|dialing |no such host|Client\.Timeout|deadline exceeded|": (EOF|Bad Gateway|Service Unavailable)$`)
+	// Podman gives only the innermost error. The last form is that of a proxy that cannot connect, as Docker Desktop's.
+	engineHadNoAnswer = regexp.MustCompile(`dial tcp|dialing |no such host|"lookup |"connection refused|"network is unreachable|"no route to host|` +
+		`i/o timeout|Client\.Timeout|deadline exceeded|": (EOF|Bad Gateway|Service Unavailable)$`)
 )
 
 // eitherWay makes a request itself, which takes no room in Docker, and else has the engine make it.
