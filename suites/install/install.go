@@ -31,6 +31,7 @@ const (
 	leasesNamespaced = "leases-namespaced"
 	adoptsCRDs       = "adopts-crds"
 	keepsCertificate = "keeps-certificate"
+	keepsSelector    = "keeps-selector"
 )
 
 func specs() {

@@ -3,6 +3,7 @@ package install
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -35,6 +36,7 @@ func TestKnownRefusalsMatchOneCauseOnly(t *testing.T) {
 	const (
 		certificate = "conflict occurred while applying object kubeflow-system/jobset-webhook-server-cert /v1, Kind=Secret: Apply failed with 4 conflicts:\n- .data.ca.crt"
 		replicas    = "conflict occurred while applying object kubeflow-system/jobset-controller apps/v1, Kind=Deployment: Apply failed with 1 conflict"
+		selector    = ` is invalid: spec.selector: Invalid value: {}: field is immutable`
 		foreign     = ` in namespace "" exists and cannot be imported into the current release: invalid ownership metadata; label validation error`
 	)
 	for refusal, want := range map[string]string{
@@ -42,10 +44,12 @@ func TestKnownRefusalsMatchOneCauseOnly(t *testing.T) {
 		certificate + " && " + replicas: "",
 		replicas + " && " + certificate: "",
 		`CustomResourceDefinition "trainjobs.trainer.kubeflow.org"` + foreign: adoptsCRDs,
+		`Deployment.apps "jobset-controller-manager"` + selector:              keepsSelector,
+		`Deployment.apps "trainer"` + selector:                                "",
 		`ClusterRole "trainer"` + foreign:                                     "",
 	} {
 		got := ""
-		for _, known := range knownRefusals {
+		for _, known := range knownRefusals("v2.1.0") {
 			if regexp.MustCompile(known.pattern).MatchString(refusal) {
 				got += known.assertion
 			}
@@ -53,5 +57,8 @@ func TestKnownRefusalsMatchOneCauseOnly(t *testing.T) {
 		if got != want {
 			t.Errorf("%q counts as %q, want %q", refusal, got, want)
 		}
+	}
+	if slices.ContainsFunc(knownRefusals("v2.2.0"), func(known knownRefusal) bool { return known.assertion == keepsSelector }) {
+		t.Error("a change of JobSet's selector after 2.2 counts as known")
 	}
 }

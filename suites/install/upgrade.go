@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/Masterminds/semver/v3"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -92,7 +93,7 @@ func (u *upgrade) specs() {
 	u.survivalSpec()
 	It("needs no force", func() {
 		// Each known cause has its own assertion, so that its gap excuses no other refusal.
-		for _, known := range knownRefusals {
+		for _, known := range knownRefusals(testenv.EarlierRelease()) {
 			testenv.Assertion(known.assertion, func() { Expect(fmt.Sprint(u.refusal)).NotTo(MatchRegexp(known.pattern)) })
 		}
 		Expect(u.refusal).To(Succeed())
@@ -129,8 +130,17 @@ func (u *upgrade) survivalSpec() {
 	})
 }
 
-// knownRefusals match errors that have one cause and no other. Helm joins several with &&.
-var knownRefusals = []struct{ assertion, pattern string }{
-	{adoptsCRDs, `CustomResourceDefinition "[a-z]+\.trainer\.kubeflow\.org" .* invalid ownership metadata`},
-	{keepsCertificate, `^[^&]*conflict occurred while applying object \S+/jobset-webhook-server-cert [^&]*$`},
+// knownRefusal matches errors that have one cause and no other. Helm joins several with &&.
+type knownRefusal struct{ assertion, pattern string }
+
+// knownRefusals returns those that an upgrade from a release may meet.
+func knownRefusals(earlier string) []knownRefusal {
+	known := []knownRefusal{
+		{adoptsCRDs, `CustomResourceDefinition "[a-z]+\.trainer\.kubeflow\.org" .* invalid ownership metadata`},
+		{keepsCertificate, `^[^&]*conflict occurred while applying object \S+/jobset-webhook-server-cert [^&]*$`},
+	}
+	if version, err := semver.NewVersion(earlier); err == nil && version.Major() == 2 && version.Minor() < 2 {
+		known = append(known, knownRefusal{keepsSelector, `Deployment\.apps "jobset-controller-manager" is invalid: spec\.selector: .* field is immutable`})
+	}
+	return known
 }

@@ -315,6 +315,11 @@ knownGaps:
     labels: [install, "method:helm", "scenario:earlier"]
     assertion: adopts-crds
     reason: The 2.3 chart has its CRDs as templates, and Helm adopts those of an earlier chart only with --take-ownership.
+  jobset-selector-changed:
+    versions: ">=2.2.0"
+    labels: [install, "method:kustomize", "scenario:earlier"]
+    assertion: keeps-selector
+    reason: JobSet 0.11 changed its Deployment's selector, so an upgrade from Trainer 2.1 or earlier must delete that Deployment.
   # Master says 2.3.0 too. It has had pkg/metrics since these two were fixed there.
   failed-job-runs-again:
     versions: ">=2.2.0 <2.4.0"
