@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/trainyard-ci/trainyard/harness/internal/sys/retry"
 )
@@ -65,7 +64,7 @@ func (l *containerLog) poll(ctx context.Context, pods typedcorev1.PodInterface, 
 		l.mu.Unlock()
 		text, err := pods.GetLogs(pod, &corev1.PodLogOptions{Container: l.container}).DoRaw(ctx)
 		if err != nil {
-			return client.IgnoreNotFound(err)
+			return fmt.Errorf("the kubelet has no inotify instance left to follow it, and then: %w", err)
 		}
 		rest, same := bytes.CutPrefix(text, known)
 		if !same {

@@ -137,13 +137,13 @@ func (w *waiter) until(ctx context.Context, check func() (bool, error)) {
 			return done, reason
 		}
 		// The longer a wait has lasted, the less a late answer costs, and each request takes from the pods' processors.
-		nextCheck = diagnose.NextLook(began, min(time.Since(w.began)/5, longestPause)).Add(-session.PollInterval / 2)
+		nextCheck = nextLook(began, min(time.Since(w.began)/5, longestPause)).Add(-session.PollInterval / 2)
 		if began = time.Now(); began.After(nextDiagnosis) {
 			if w.fatal = w.certainCause(limited); w.fatal != nil {
 				reason = w.fatal
 				return false, reason
 			}
-			nextDiagnosis = diagnose.NextLook(began, diagnoseInterval)
+			nextDiagnosis = nextLook(began, diagnoseInterval)
 		}
 		if watched && progress.Due() {
 			if idle := progress.Stalled(limited, w.scopes(limited)...); idle > 0 {

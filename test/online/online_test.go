@@ -160,9 +160,18 @@ func TestWithOnlyAMirrorInHostsTOML(t *testing.T) {
 	check(t, w.inside.do(exec.Command("install", "-D", hosts, "/etc/docker/certs.d/docker.io/hosts.toml").Run))
 	w.startDocker()
 
-	w.run(0, "e2e-runner", "build", "tiny", "--profile", "trainer", "--offline=false")
+	build := []string{"e2e-runner", "build", "tiny", "--profile", "trainer", "--offline=false"}
+	w.run(0, build...)
 	wantRequests(t, w.takeRequests(), `^200 GET `+mirror+`/v2/library/debian/blobs/`)
 	w.run(1, "docker", "image", "inspect", "debian:13-slim")
+
+	w.run(0, "docker", "pull", "debian:13-slim")
+	w.run(3, append([]string{"env", "CI=true"}, build...)...).says("remove the engine's tag debian:13-slim")
+	byDigest := strings.TrimSpace(w.run(0, "docker", "inspect", "--format={{index .RepoDigests 0}}", "debian:13-slim").stdout)
+	w.run(0, "docker", "rmi", "debian:13-slim")
+	w.run(0, "docker", "pull", byDigest)
+	w.run(0, build...)
+	w.run(0, "docker", "image", "inspect", byDigest)
 }
 
 func TestAPrivateImageWithThePolicyAlways(t *testing.T) {

@@ -37,8 +37,6 @@ type Progress struct {
 	// changed is when an object, event or log last showed something new.
 	checked, changed time.Time
 	next             time.Time
-	// listed is the last check that read objects of every kind.
-	listed time.Time
 
 	seed    maphash.Seed
 	seen    map[uint64]bool
@@ -52,7 +50,7 @@ type Progress struct {
 func NewProgress(idle, limit time.Duration) *Progress {
 	now := time.Now()
 	return &Progress{
-		idle: idle, limit: limit, checked: now, listed: now, changed: now, next: now.Add(idle / checksPerIdle),
+		idle: idle, limit: limit, checked: now, changed: now, next: now.Add(idle / checksPerIdle),
 		seed: maphash.MakeSeed(), seen: map[uint64]bool{}, logged: map[string]time.Time{},
 		usage: usage{counters: map[string]*counter{}, readHost: readHostTimes},
 	}
@@ -67,24 +65,15 @@ func (p *Progress) Stalled(ctx context.Context, scopes ...Scope) time.Duration {
 	if time.Since(p.next) > slowAnswer {
 		p.changed = time.Now()
 	}
-	started := time.Now()
 	var delay time.Duration
 	var running []container
-	present, listsAll := sets.New[types.UID](), true
+	present := sets.New[types.UID]()
 	for _, s := range scopes {
 		began := time.Now()
-		now, err := s.podSnapshot(ctx)
+		now, err := s.snapshot(ctx)
 		var allowed allowance
 		if err == nil {
-			// Most long waits are for pods at work. The other kinds matter only once those have gone quiet.
-			if slices.ContainsFunc(now.pods, isActive) && time.Since(latest(p.changed, p.usage.worked)) < p.idle/2 {
-				listsAll = false
-			} else {
-				now.objects = objectsIn(ctx, s.Client, distinct(s.Workloads))
-			}
-			p.noteObjects(now.objects, p.listed, present)
-			p.noteObjects(now.subjectsAndPods(), p.checked, present)
-			p.noteEvents(now.events)
+			p.noteObjects(now, present)
 			err = p.noteLogs(ctx, s, now)
 		}
 		if err == nil {
@@ -98,52 +87,41 @@ func (p *Progress) Stalled(ctx context.Context, scopes ...Scope) time.Duration {
 		}
 		delay, running = max(delay, allowed.delay), append(running, runningIn(now.pods)...)
 	}
-	if p.checked = time.Now(); listsAll {
-		for uid := range p.present.Difference(present) {
-			p.note("gone "+string(uid), p.checked, p.checked)
-		}
-		p.present, p.listed = present, p.checked
-	} else {
-		p.present = present.Union(p.present)
+	for uid := range p.present.Difference(present) {
+		p.note("gone "+string(uid), time.Now())
 	}
+	p.present, p.checked = present, time.Now()
 
 	since := latest(p.changed, p.usage.worked)
 	deadline := since.Add(p.idle + delay)
 	// Past the deadline, all that is missing is the kubelet's next measurement.
 	p.next = p.checked.Add(min(p.idle/checksPerIdle, max(deadline.Sub(p.checked), p.idle/checksPerIdle/2)))
-	if !listsAll {
-		p.next = latest(p.next, NextLook(started, p.idle/checksPerIdle/2))
-	}
 	if p.checked.Before(deadline) || !p.usage.idleUntil(deadline, running) {
 		return 0
 	}
 	return p.checked.Sub(since)
 }
 
-// note counts something as progress the first time that it is seen. It was not there at the time absent.
-func (p *Progress) note(state string, at, absent time.Time) {
+// note counts something as progress the first time that it is seen.
+func (p *Progress) note(state string, at time.Time) {
 	if key := maphash.String(p.seed, state); !p.seen[key] {
-		p.seen[key], p.changed = true, latest(p.changed, notBefore(absent, at))
+		p.seen[key], p.changed = true, latest(p.changed, p.sinceLastCheck(at))
 	}
 }
 
-// notBefore corrects the time of something that a check did not see. The cluster's clock may be off.
-func notBefore(check, at time.Time) time.Time {
+// sinceLastCheck corrects the time of something that the last check did not see. The cluster's clock may be off.
+func (p *Progress) sinceLastCheck(at time.Time) time.Time {
 	if now := time.Now(); at.After(now) {
 		return now
 	}
-	return latest(at, check)
+	return latest(at, p.checked)
 }
 
-func (now snapshot) subjectsAndPods() []client.Object {
-	objects := slices.Clone(now.subjects)
+func (p *Progress) noteObjects(now snapshot, present sets.Set[types.UID]) {
+	objects := slices.Concat(now.objects, now.subjects)
 	for _, pod := range slices.Concat(now.pods, now.controllers) {
 		objects = append(objects, pod)
 	}
-	return objects
-}
-
-func (p *Progress) noteObjects(objects []client.Object, lastRead time.Time, present sets.Set[types.UID]) {
 	for _, object := range objects {
 		present.Insert(object.GetUID())
 		written := object.GetCreationTimestamp().Time
@@ -152,13 +130,10 @@ func (p *Progress) noteObjects(objects []client.Object, lastRead time.Time, pres
 				written = latest(written, entry.Time.Time)
 			}
 		}
-		p.note(fingerprint(object), written, lastRead)
+		p.note(fingerprint(object), written)
 	}
-}
-
-func (p *Progress) noteEvents(events []corev1.Event) {
-	for _, event := range events {
-		p.note(fmt.Sprint(event.InvolvedObject.UID, event.Reason, withoutVolatile(event.Message)), lastSeen(event), p.checked)
+	for _, event := range now.events {
+		p.note(fmt.Sprint(event.InvolvedObject.UID, event.Reason, withoutVolatile(event.Message)), lastSeen(event))
 	}
 }
 
@@ -180,7 +155,7 @@ func (p *Progress) noteLogs(ctx context.Context, s Scope, now snapshot) error {
 					p.logged[key] = at
 				}
 				if ok && counts(text) {
-					p.note(c.String()+withoutVolatile(text), at, p.checked)
+					p.note(c.String()+withoutVolatile(text), at)
 				}
 			}
 		}

@@ -72,7 +72,7 @@ func (w *world) stalls(step func(w *world, i int), mirrors ...Scope) bool {
 		if prompt++; time.Since(began) > slowAnswer {
 			prompt = 0
 		}
-		for _, at := range []*time.Time{&p.checked, &p.listed, &p.changed, &p.usage.worked} {
+		for _, at := range []*time.Time{&p.checked, &p.changed, &p.usage.worked} {
 			*at = at.Add(-idle / 2)
 		}
 	}
@@ -102,9 +102,6 @@ func TestProgress(t *testing.T) {
 		"a controller that makes objects": {step: func(w *world, i int) {
 			w.create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("part-", i)}})
 		}},
-		"a controller that makes objects beside a quiet pod": {rank, func(w *world, i int) {
-			w.create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("part-", i)}})
-		}, false},
 		"an object that is rewritten with the time": {rank, func(w *world, i int) { annotate(w, fmt.Sprintf("checked at 03:04:%02d", i)) }, true},
 		"an object that flaps":                      {rank, func(w *world, i int) { annotate(w, fmt.Sprint(i%2 == 0)) }, true},
 		"an object that moves on":                   {rank, func(w *world, i int) { annotate(w, fmt.Sprint(i, " done")) }, false},

@@ -31,16 +31,6 @@ type snapshot struct {
 }
 
 func (s Scope) snapshot(ctx context.Context) (snapshot, error) {
-	now, err := s.podSnapshot(ctx)
-	if err != nil {
-		return now, err
-	}
-	now.objects = objectsIn(ctx, s.Client, distinct(s.Workloads))
-	return now, ctx.Err()
-}
-
-// podSnapshot leaves out the objects, which take a request for each kind.
-func (s Scope) podSnapshot(ctx context.Context) (snapshot, error) {
 	var now snapshot
 	controllers := slices.Concat(s.Controllers, s.OtherControllers)
 	for _, namespace := range distinct(slices.Concat(controllers, s.Workloads)) {
@@ -77,6 +67,7 @@ func (s Scope) podSnapshot(ctx context.Context) (snapshot, error) {
 			now.gone = append(now.gone, subject)
 		}
 	}
+	now.objects = objectsIn(ctx, s.Client, distinct(s.Workloads))
 	return now, ctx.Err()
 }
 

@@ -138,7 +138,7 @@ func (p *Progress) noteMeasurement(key string, now measurement, threshold float6
 		threshold = min(threshold, starvedCores)
 	}
 	used := time.Duration(now.CPU.UsageCoreNanoSeconds - c.last.CPU.UsageCoreNanoSeconds)
-	at := notBefore(p.checked, now.CPU.Time)
+	at := p.sinceLastCheck(now.CPU.Time)
 	// The count starts again when a container does.
 	if first || used < 0 || used.Seconds() >= threshold*interval.Seconds() || now.Memory.UsageBytes > c.peak+growingBytes {
 		// Work in the same interval as other progress, such as a start, is taken to have come with it.

@@ -35,6 +35,7 @@ func TestExplain(t *testing.T) {
 func TestAFailureShowsNoLogin(t *testing.T) {
 	for text, want := range map[string]string{
 		"docker run -e HTTPS_PROXY=http://me:p@ss@proxy:3128 -e X=a@b": "docker run -e HTTPS_PROXY=http://(omitted)@proxy:3128 -e X=a@b",
+		"https://me:ab/cd@host/x https://host:443/a@b":                 "https://(omitted)@host/x https://host:443/a@b",
 		"https_proxy=me:secret@proxy:3128":                             "https_proxy=(omitted)@proxy:3128",
 		`Get "https://token@charts.example/index.yaml": EOF`:           `Get "https://(omitted)@charts.example/index.yaml": EOF`,
 		"https://example.com/app@v1 docker-image://go:1@sha256:00":     "https://example.com/app@v1 docker-image://go:1@sha256:00",

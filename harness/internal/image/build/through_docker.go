@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"regexp"
+	"slices"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -54,8 +55,11 @@ func (b *Builder) eitherWay(ctx context.Context, ref name.Reference, direct, thr
 		return dockerErr
 	case engineFoundOther.MatchString(dockerErr.Error()):
 		return b.noImageForNodes(ref)
-	case statusOf(err) > http.StatusBadRequest, errors.Is(dockerErr, engine.ErrCannotResolve):
+	case statusOf(err) > http.StatusBadRequest:
 		return explainRegistry(ref, err)
+	case errors.Is(dockerErr, errHasTag):
+		return fault.Machine("cannot pull %s: %w", ref, err).
+			WithFix("If only the engine can reach that registry, name the image by its digest, or remove the engine's tag %s.", ref)
 	case len(b.mirrorsFor(ctx, ref)) > 0:
 		// If Docker Hub is down, the engine gives the mirror's answer, which does not say that there is no such image.
 	case engineFoundNone.MatchString(dockerErr.Error()):
@@ -97,8 +101,11 @@ func isUnreachable(err error) bool {
 	return !answered && errors.As(err, &failure) && (failure.Op == "dial" || failure.Op == "proxyconnect")
 }
 
+// errHasTag says that a pull, which might have told a tag's digest, could move one of the user's tags.
+var errHasTag = errors.New("the engine has that tag")
+
 // resolveThroughDocker returns a tag's digest. Some engines tell it only by a pull: Podman 5, and the
-// containerd store for a mirror in hosts.toml. That way is not taken if it could move one of the user's tags.
+// containerd store for a mirror in hosts.toml.
 func (b *Builder) resolveThroughDocker(ctx context.Context, ref name.Reference) (string, error) {
 	docker := b.options.Engine
 	digest, err := docker.Resolve(ctx, ref)
@@ -109,20 +116,28 @@ func (b *Builder) resolveThroughDocker(ctx context.Context, ref name.Reference) 
 	if !errors.Is(err, engine.ErrCannotResolve) && (!machine.ContainerdStore || !engineHadNoAnswer.MatchString(err.Error())) {
 		return "", err
 	}
-	if _, has, inspectErr := docker.Inspect(ctx, ref.String()); has || inspectErr != nil {
+	if _, has, err := docker.Inspect(ctx, ref.String()); has || err != nil {
+		return "", cmp.Or(err, errHasTag)
+	}
+	held, err := docker.ImageIDs(ctx)
+	if err == nil {
+		err = docker.Pull(ctx, ref, b.arch)
+	}
+	if err != nil {
 		return "", err
 	}
-	if err := docker.Pull(ctx, ref, b.arch); err != nil {
-		return "", err
-	}
-	defer b.untag(ctx, ref.String())
-	pulled, _, inspectErr := docker.Inspect(ctx, ref.String())
+	pulled, _, err := docker.Inspect(ctx, ref.String())
+	b.untag(ctx, ref.String())
 	for _, known := range pulled.Digests {
 		if found, err := name.NewDigest(known); err == nil && found.Context().Name() == ref.Context().Name() {
-			return found.DigestStr(), nil
+			// An image goes with its last tag, even if the user had it by its digest.
+			if slices.Contains(held, pulled.ID) {
+				err = docker.Pull(ctx, found, b.arch)
+			}
+			return found.DigestStr(), err
 		}
 	}
-	return "", cmp.Or(inspectErr, err)
+	return "", cmp.Or(err, errors.New("the engine gives no digest for it"))
 }
 
 // dockersCopy returns the image with that digest if Docker has all of it, for the nodes' architecture.

@@ -32,6 +32,15 @@ func (e *Engine) Pull(ctx context.Context, ref name.Reference, arch string) erro
 	return failed(ctx, err, "pull it")
 }
 
+// ImageIDs returns those of all the engine's images, with a tag or without.
+func (e *Engine) ImageIDs(ctx context.Context) (ids []string, err error) {
+	images, err := e.api.ImageList(ctx, image.ListOptions{All: true})
+	for _, listed := range images {
+		ids = append(ids, listed.ID)
+	}
+	return ids, failed(ctx, err, "list its images")
+}
+
 // loginFor returns what docker login has stored. As docker does, it goes on without if that cannot be read.
 func loginFor(ctx context.Context, ref name.Reference) string {
 	login := &authn.AuthConfig{}

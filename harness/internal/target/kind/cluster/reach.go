@@ -40,7 +40,7 @@ func (m *Manager) requireReach(ctx context.Context, s *state) error {
 		_, nodeErr = m.engine.Exec(ctx, controlPlane.ID, nil, "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "get", "--raw=/version")
 	}
 	// An API server that is only restarting gets the whole of timeouts.cluster.
-	if nodeErr != nil || ask() == nil {
+	if nodeErr != nil || reachFix(ask(), http.ProxyFromEnvironment) == "" {
 		return nil
 	}
 	return fault.Machine("the API server of cluster %s runs, but cannot be reached from here: %w", s.name, err).WithFix("%s", fix)

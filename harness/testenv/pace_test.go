@@ -1,4 +1,4 @@
-package diagnose
+package testenv
 
 import (
 	"testing"
@@ -11,7 +11,7 @@ func TestASlowLookIsRepeatedLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for took, want := range map[time.Duration]time.Duration{0: 2 * time.Second, 200 * time.Millisecond: 4 * time.Second, time.Minute: 6 * time.Second} {
 			began := time.Now().Add(-took)
-			if got := NextLook(began, 2*time.Second).Sub(began); got != want {
+			if got := nextLook(began, 2*time.Second).Sub(began); got != want {
 				t.Errorf("a look of %s is repeated after %s, want %s", took, got, want)
 			}
 		}
